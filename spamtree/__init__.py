@@ -1,0 +1,1 @@
+"""Sparse additive models, dyadic regression trees and copula graphs that tune themselves."""

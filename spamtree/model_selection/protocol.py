@@ -1,0 +1,65 @@
+"""What a family of models offers, so that it can be tuned by code that does not know the family."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Protocol, Self, TypeVar
+
+from spamtree.arrays import Ints
+from spamtree.inputs import Sample
+
+Variant = Mapping[str, Any]
+"""Settings besides ``alpha`` that tuning chooses among, such as a leaf degree. Each has its own path."""
+
+
+class Fit(Protocol):
+    """The solution at one point of a path."""
+
+    @property
+    def alpha(self) -> float:
+        """The penalty."""
+
+    @property
+    def selected(self) -> Ints:
+        """Sorted indices of the candidates in use: columns, or for a graph, pairs of columns."""
+
+
+FitT = TypeVar("FitT", bound=Fit)
+
+
+class PathProblem(Protocol[FitT]):
+    """An estimator's settings and its data, encoded once and solved at any ``alpha``."""
+
+    @property
+    def sample(self) -> Sample:
+        """The training data."""
+
+    @property
+    def n_candidates(self) -> int:
+        """How many columns, or pairs of columns, could be selected."""
+
+    @property
+    def variants(self) -> Sequence[Variant]:
+        """At least one variant, the simplest first."""
+
+    @property
+    def min_ratio(self) -> float:
+        """How far below its top a grid should reach at first."""
+
+    def top(self, variant: Variant) -> float:
+        """The smallest ``alpha`` with an empty model; 0 when there is nothing to fit."""
+
+    def solve(self, alphas: Iterable[float], variant: Variant) -> Iterator[FitT]:
+        """Solve lazily at falling ``alphas``, so that a caller may stop early or go on past its grid."""
+
+    def subset(self, rows: Ints) -> Self:
+        """The same problem on some rows. It may reuse what came from X alone, and nothing from y."""
+
+    def scorer(self, held_out: Sample) -> Callable[[FitT], float]:
+        """A function that gives the weighted mean loss on ``held_out`` of any fit of this problem."""
+
+    def deviance(self, fit: FitT) -> float:
+        """Minus twice the training log-likelihood, up to a constant that all fits share."""
+
+    def degrees_of_freedom(self, fit: FitT) -> float:
+        """The effective number of parameters."""
