@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar, runtime_checkable
 
-from spamtree.arrays import Ints
+from spamtree.arrays import Floats, Ints
 from spamtree.inputs import Sample
 
 Variant = Mapping[str, Any]
@@ -50,7 +50,10 @@ class PathProblem(Protocol[FitT]):
         """The smallest ``alpha`` with an empty model; 0 when there is nothing to fit."""
 
     def solve(self, alphas: Iterable[float], variant: Variant) -> Iterator[FitT]:
-        """Solve lazily at falling ``alphas``, so that a caller may stop early or go on past its grid."""
+        """Solve lazily at falling ``alphas``, so that a caller may stop early or go on past its grid.
+
+        A fit stays valid after later ones are made, and the same call always gives the same fits.
+        """
 
     def subset(self, rows: Ints) -> Self:
         """The same problem on some rows. It may reuse what came from X alone, and nothing from y."""
@@ -59,7 +62,48 @@ class PathProblem(Protocol[FitT]):
         """A function that gives the weighted mean loss on ``held_out`` of any fit of this problem."""
 
     def deviance(self, fit: FitT) -> float:
-        """Minus twice the training log-likelihood, up to a constant that all fits share."""
+        """Minus twice the training log-likelihood, up to a constant that all fits share.
+
+        For squared error, with the variance profiled out, that is ``n p log(RSS / (n p))``.
+        """
 
     def degrees_of_freedom(self, fit: FitT) -> float:
         """The effective number of parameters."""
+
+
+# What follows is optional: a problem has a capability if it has the methods.
+
+
+@runtime_checkable
+class HasEvidence(Protocol):
+    """A problem whose fits have a marginal likelihood."""
+
+    def evidence_cost(self, fit: Any) -> float:
+        """Minus twice the log evidence given the selected candidates; inf for a variant that has none."""
+
+
+@runtime_checkable
+class HasLocalSearch(Protocol):
+    """A problem that can leave its path for a better model nearby."""
+
+    def improve(self, fit: Any) -> Any:
+        """Add and drop candidates while the evidence, with its price for each candidate, improves."""
+
+
+@runtime_checkable
+class HasStrengths(Protocol):
+    """A problem that can say how much each candidate contributes, for the picture of a path."""
+
+    def strengths(self, fit: Any) -> Floats:
+        """One size for each of ``fit.selected``, such as a component's norm."""
+
+
+@runtime_checkable
+class HasSpectra(Protocol):
+    """A least-squares problem with kernels, whose penalties theory can set."""
+
+    def spectra(self) -> Sequence[Floats]:
+        """For each column, the eigenvalues of its centred kernel matrix divided by n."""
+
+    def penalised_variant(self, rho_ratio: float) -> Variant:
+        """The variant with ``rho = rho_ratio * alpha``, no refit, and a basis large enough for n."""

@@ -1,0 +1,67 @@
+"""Pictures of a path and of a criterion along it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from spamtree.arrays import Floats
+from spamtree.display.text import plain
+from spamtree.model_selection.result import Selection, describe_variant
+
+_MOST_NAMED = 10
+
+
+def plot_selection(selection: Selection, ax: Axes | None) -> Axes:
+    """A line for each variant, with a band of one standard error around the chosen one."""
+    ax = _path_axes(ax, selection.measure)
+    for index, curve in enumerate(selection.curves):
+        shown = np.isfinite(curve.scores)
+        if not shown.any():
+            continue
+        won = index == selection.winner
+        alphas, scores = curve.alphas[shown], curve.scores[shown]
+        label = plain(describe_variant(curve.variant)) if len(selection.curves) > 1 else None
+        (line,) = ax.plot(alphas, scores, ".-", linewidth=2 if won else 1, markersize=4, label=label)
+        if won and curve.standard_errors is not None:
+            errors = curve.standard_errors[shown]
+            ax.fill_between(alphas, scores - errors, scores + errors, color=line.get_color(), alpha=0.2, lw=0)
+    ax.plot(
+        selection.alpha, selection.score, "o", color="black", fillstyle="none", markersize=11, label="chosen"
+    )
+    ax.set_title(plain(f"Tuned by {selection.criterion}"))
+    ax.legend(frameon=False, fontsize="small")
+    return ax
+
+
+def plot_sizes(alphas: Floats, sizes: Sequence[int], label: str, ax: Axes | None) -> Axes:
+    """How the model grows as the penalty falls."""
+    ax = _path_axes(ax, label)
+    ax.plot(alphas, sizes, ".-", drawstyle="steps-post")
+    ax.yaxis.set_major_locator(MaxNLocator(integer=True))
+    return ax
+
+
+def plot_strengths(alphas: Floats, strengths: Floats, names: Sequence[str], ax: Axes | None) -> Axes:
+    """A line for each column; the strongest over the whole path are coloured and named."""
+    ax = _path_axes(ax, "strength")
+    order = np.argsort(-strengths.sum(axis=0), kind="stable")
+    named, others = order[:_MOST_NAMED], order[_MOST_NAMED:]
+    if len(others):
+        ax.plot(alphas, strengths[:, others], color="0.8", linewidth=0.7)
+    if len(named):
+        lines = ax.plot(alphas, strengths[:, named])
+        ax.legend(lines, [plain(names[j]) for j in named], frameon=False, fontsize="small")
+    return ax
+
+
+def _path_axes(ax: Axes | None, label: str) -> Axes:
+    """Axes on which ``alpha`` falls, and so the model grows, to the right."""
+    ax = ax or plt.subplots(layout="constrained")[1]
+    ax.set(xscale="log", xlabel="alpha", ylabel=plain(label))
+    ax.xaxis.set_inverted(True)
+    return ax

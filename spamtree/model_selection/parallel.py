@@ -1,0 +1,144 @@
+"""The one parallel loop: threads by default, or whichever joblib backend the caller has chosen."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import cache
+from typing import Any, Self, TypeVar
+
+from joblib import Parallel, delayed, parallel_config
+from joblib.parallel import get_active_backend
+from threadpoolctl import ThreadpoolController
+
+from spamtree.inputs.checks import check_number
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def run(
+    function: Callable[[Any, Item], Result],
+    tasks: Iterable[Item],
+    *,
+    shared: Any = None,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    description: str = "",
+) -> list[Result]:
+    """Return ``[function(shared, task) for task in tasks]``, computed in parallel.
+
+    ``shared`` reaches each worker once, and must not be modified. Loops inside a task run serially.
+    """
+    with Workers(shared, n_jobs) as workers:
+        return workers.map(function, tasks, verbose=verbose, description=description)
+
+
+def progress(
+    items: Iterable[Item], verbose: int, description: str, total: int | None = None
+) -> Iterable[Item]:
+    """``items``, behind a progress bar if ``verbose``."""
+    if not verbose:
+        return items
+    from tqdm.auto import tqdm
+
+    return tqdm(items, desc=description, total=total, leave=False)
+
+
+class Workers:
+    """Workers that hold ``shared`` over several calls of ``map``, inside a ``with`` block.
+
+    Attributes
+    ----------
+    count : how many tasks run at once.
+    share_memory : whether tasks run in this process, so that what they change in their arguments lasts.
+    """
+
+    def __init__(self, shared: Any, n_jobs: int | None) -> None:
+        if check_number(n_jobs, "n_jobs", integer=True, allow=[None]) == 0:
+            raise ValueError("n_jobs=0 means nothing; use 1 for one thread, or -1 for all of them.")
+        self._backend = get_active_backend(prefer="threads")[0]
+        self._n_jobs = n_jobs or get_active_backend()[1] or self._backend.default_n_jobs
+        self._parcel: Any = _Parcel(shared)
+        self._cleanup = ExitStack()
+        self.count: int = 1 if self._n_jobs == 1 else self._backend.effective_n_jobs(self._n_jobs)
+        self.share_memory: bool = self.count == 1 or getattr(self._backend, "uses_threads", False)
+
+    def __enter__(self) -> Self:
+        if self.count == 1:
+            return self
+        if self.share_memory:
+            self._cleanup.enter_context(_BLAS.single_threaded())
+        elif hasattr(self._backend, "client"):
+            # Left to itself joblib puts large arguments on one Dask worker, and they are lost with it.
+            self._parcel = self._backend.client.scatter(self._parcel, broadcast=True, hash=False)
+            self._cleanup.callback(self._parcel.release)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._cleanup.close()
+
+    def map(
+        self,
+        function: Callable[[Any, Item], Result],
+        tasks: Iterable[Item],
+        *,
+        verbose: int = 0,
+        description: str = "",
+    ) -> list[Result]:
+        """Return ``[function(shared, task) for task in tasks]``."""
+        tasks = list(tasks)
+        results: Iterable[Result]
+        if self.count == 1:
+            results = (function(self._parcel.content, task) for task in tasks)
+        else:
+            streams = verbose and self._backend.supports_return_generator
+            loop = Parallel(self._n_jobs, prefer="threads", return_as="generator" if streams else "list")
+            results = loop(delayed(_call)(_Parcel((function, task)), self._parcel) for task in tasks)
+        return list(progress(results, verbose, description, len(tasks)))
+
+
+class _Parcel:
+    """Hides its content from Dask, which would look inside containers and scatter arrays on its own."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _call(job: _Parcel, shared: _Parcel) -> Any:
+    function, task = job.content
+    with parallel_config(backend="sequential"):
+        return function(shared.content, task)
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Cached, since finding the libraries takes longer than a small fit."""
+    return ThreadpoolController()
+
+
+class _BlasLimit:
+    """Counts its users: the limit is process-wide, so only the last loop to finish may lift it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._users = 0
+        self._limit = ExitStack()
+
+    @contextmanager
+    def single_threaded(self) -> Iterator[None]:
+        with self._lock:
+            if self._users == 0:
+                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if self._users == 0:
+                    self._limit.close()
+
+
+_BLAS = _BlasLimit()
