@@ -1,0 +1,1 @@
+"""Comparisons of spamtree's back ends and peers. Run a script as ``python -m solvers.NAME``."""
