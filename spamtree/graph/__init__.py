@@ -1,0 +1,5 @@
+"""Undirected graphical models: the Gaussian copula, and additive neighbourhoods."""
+
+from spamtree.graph.copula import CopulaGraphicalModel
+
+__all__ = ["CopulaGraphicalModel"]

@@ -1,0 +1,171 @@
+"""Neighbourhood selection (Meinshausen and Buehlmann, 2006): one lasso at each node of a correlation matrix.
+
+Node j minimises ``b'Sb / 2 - S_j'b + alpha sum_k w_jk |b_k|`` with ``b_j = 0``.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from spamtree.arrays import Floats, Ints
+from spamtree.compiling import compiled
+from spamtree.graph.components import node_runs
+from spamtree.graph.lasso import solve_lasso
+from spamtree.graph.penalties import forced_pairs, largest_ratio
+from spamtree.graph.refit import Regressions
+from spamtree.model_selection.parallel import Workers
+
+# A variable joins the next working set when its gradient is this share of its penalty.
+_NEARLY_ACTIVE = 0.9
+# Working sets up to this size are solved to rounding, since Newton's method makes that nearly free.
+_SMALL = 64
+
+
+class _Rows(NamedTuple):
+    """Each node's working set, end to end, with its coefficients and their last change along the path."""
+
+    starts: Ints
+    members: Ints
+    coef: Floats
+    change: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class NeighborhoodFit:
+    """All the nodes' lassos at one penalty. ``objective`` and ``gap`` are sums over nodes."""
+
+    alpha: float
+    rule: str
+    coef: csr_array
+    objective: float
+    gap: float
+
+    @cached_property
+    def selected(self) -> Ints:
+        return join_neighborhoods(*self.coef.nonzero(), self.coef.shape[0], self.rule)
+
+
+def join_neighborhoods(nodes: Ints, members: Ints, d: int, rule: str) -> Ints:
+    """The pairs in which both nodes chose each other (``"and"``), or either did (``"or"``)."""
+    pairs = np.minimum(nodes, members).astype(np.intp) * d + np.maximum(nodes, members)
+    pairs, votes = np.unique(pairs, return_counts=True)
+    return pairs[votes == 2] if rule == "and" else pairs
+
+
+def neighborhood_top(correlation: Floats, weights: Floats) -> float:
+    """The smallest ``alpha`` at which only the unpenalised pairs are in use."""
+    forced = forced_pairs(weights)
+    if not len(forced):
+        return largest_ratio(correlation, weights)
+    fit = Regressions(forced, len(correlation))
+    fit.sweep(correlation)
+    coef = csr_array((fit.coef, (fit.nodes, fit.members)), shape=correlation.shape)
+    return largest_ratio(correlation - coef @ correlation, weights)
+
+
+def neighborhood_path(
+    correlation: Floats, weights: Floats, alphas: Iterable[float], rule: str, tol: float, n_jobs: int | None
+) -> Iterator[NeighborhoodFit]:
+    """Solve at each penalty in turn, until each node's gap is at most ``tol`` times its null loss of 1/2."""
+    d = len(correlation)
+    rows = _Rows(np.zeros(d + 1, np.intp), np.empty(0, np.int32), np.empty(0), np.empty(0))
+    last = before = np.nan
+    with Workers((correlation, weights), n_jobs) as workers:
+        for alpha in alphas:
+            # Between events the coefficients are linear in alpha, so the last change predicts the next.
+            onward = min((last - alpha) / (before - last), 1.5) if before > last > alpha else 0.0
+            runs = node_runs(d, np.diff(rows.starts).max() if alpha > last / 2 else min(d, 300))
+            parts = workers.map(_solve_run, [(rows, max(alpha, 1e-300), onward, tol, *run) for run in runs])
+            sizes, members, coef, change, losses, gaps = map(np.concatenate, zip(*parts, strict=True))
+            rows, before, last = _Rows(np.append(0, sizes.cumsum()), members, coef, change), last, alpha
+            matrix = csr_array((coef, members, rows.starts), shape=(d, d))
+            yield NeighborhoodFit(alpha, rule, matrix, float(losses.sum()), float(gaps.sum()))
+
+
+def _solve_run(shared: tuple[Floats, Floats], task: tuple) -> tuple[np.ndarray, ...]:
+    rows, alpha, onward, tol, first, last = task
+    count, room = last - first, (last - first) * len(shared[0])
+    out = _Rows(np.zeros(count + 1, np.intp), np.empty(room, np.int32), np.empty(room), np.empty(room))
+    losses, gaps = np.empty(count), np.empty(count)
+    _solve_nodes(*shared, alpha, onward, tol, first, *rows, *out, losses, gaps)
+    return np.diff(out.starts), *(array[: out.starts[-1]].copy() for array in out[1:]), losses, gaps
+
+
+@compiled
+def _solve_nodes(
+    correlation: Floats,
+    weights: Floats,
+    alpha: float,
+    onward: float,
+    tol: float,
+    first: int,
+    old_starts: Ints,
+    old_members: Ints,
+    old_coef: Floats,
+    old_change: Floats,
+    starts: Ints,
+    all_members: Ints,
+    all_coef: Floats,
+    change: Floats,
+    losses: Floats,
+    gaps: Floats,
+) -> None:
+    d = len(correlation)
+    penalty, fitted, previous = np.empty(d), np.empty(d), np.empty(d)
+    for node in range(len(losses)):
+        j, start = first + node, starts[node]
+        target, weight = correlation[j], weights[j % len(weights)]
+        members, coef = all_members[start : start + d], all_coef[start : start + d]
+        for k in range(d):
+            penalty[k], previous[k] = alpha * weight[k], 0.0
+        penalty[j] = np.inf
+        size = old_starts[j + 1] - old_starts[j]
+        for i in range(size):
+            old = old_starts[j] + i
+            guess = old_coef[old] + onward * old_change[old]
+            members[i], coef[i] = old_members[old], guess if guess * old_coef[old] > 0.0 else 0.0
+            previous[members[i]] = old_coef[old]
+        accuracy = min(0.1 * tol, 1.0 if size > _SMALL else 1e-10)
+        for _ in range(6):
+            size = solve_lasso(correlation, target, penalty, members, coef, size, accuracy, fitted)
+            losses[node], gaps[node] = _certify(target, penalty, members, coef, size, fitted)
+            if gaps[node] <= 0.5 * tol:
+                break
+            accuracy = max(0.03 * accuracy, 1e-15)
+        for i in range(size):
+            change[start + i], penalty[members[i]] = coef[i] - previous[members[i]], np.inf
+        for k in range(d):
+            if abs(target[k] - fitted[k]) > _NEARLY_ACTIVE * penalty[k]:
+                members[size], coef[size], change[start + size] = k, 0.0, 0.0
+                size += 1
+        starts[node + 1] = start + size
+
+
+@compiled
+def _certify(
+    target: Floats, penalty: Floats, members: Ints, coef: Floats, size: int, fitted: Floats
+) -> tuple[float, float]:
+    """The objective and the duality gap. The dual point is the residual, scaled until it is feasible.
+
+    An unpenalised variable is feasible only with a gradient of zero, which we take to mean below 1e-9.
+    """
+    n_violated, scale = 0, 1.0
+    for k in range(len(target)):
+        n_violated += abs(target[k] - fitted[k]) > penalty[k]
+    for k in range(len(target) if n_violated else 0):
+        gradient = abs(target[k] - fitted[k])
+        if gradient * scale > penalty[k] and (penalty[k] > 1e-12 or gradient > 1e-9):
+            scale = penalty[k] / gradient
+    residual, norm, slack = 1.0, 0.0, 0.0
+    for i in range(size):
+        k = members[i]
+        residual += coef[i] * (fitted[k] - 2.0 * target[k])
+        norm += penalty[k] * abs(coef[i])
+        slack += abs(penalty[k] * abs(coef[i]) - scale * coef[i] * (target[k] - fitted[k]))
+    return 0.5 * (residual - 1.0) + norm, slack + 0.5 * (1.0 - scale) ** 2 * abs(residual)
