@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
 from numbers import Integral
-from typing import Any, Literal, overload
+from typing import Any, Literal, SupportsIndex, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,10 +86,10 @@ class Schema(Sequence[Column]):
         return len(self.has_gaps)
 
     @overload
-    def __getitem__(self, index: int) -> Column: ...
+    def __getitem__(self, index: SupportsIndex) -> Column: ...
     @overload
     def __getitem__(self, index: slice) -> list[Column]: ...
-    def __getitem__(self, index: int | slice) -> Column | list[Column]:
+    def __getitem__(self, index: SupportsIndex | slice) -> Column | list[Column]:
         if isinstance(index, slice):
             return [self[j] for j in range(len(self))[index]]
         j = range(len(self))[index]

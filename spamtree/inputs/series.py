@@ -12,6 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
+from spamtree.inputs.sources import is_pandas
 
 _NUMBERS = (Real, Decimal, np.bool_)
 _DATES = (dt.date, np.datetime64)
@@ -36,19 +37,23 @@ class Labels:
     declared: Literal["text", "categorical", "ordered"] = "text"
 
 
-def read_series(native: Any, name: str) -> Numbers | Labels:
-    """Read a series of any data frame library."""
+def read_series(series: Any, name: str) -> Numbers | Labels:
+    """Read a pandas or a narwhals series."""
+    if is_pandas(series) and (labels := _pandas_labels(series.array)):
+        return labels
     import narwhals as nw
 
-    series = nw.from_native(native, series_only=True)
+    series = nw.from_native(series, series_only=True)
     dtype = series.dtype
-    if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _labels(series, name)
+    if dtype in (nw.String, nw.Categorical, nw.Enum) and not series.implementation.is_pandas():
+        return _labels(series)
     if dtype.is_numeric() or dtype == nw.Boolean:
         return Numbers(series.cast(nw.Float64).to_numpy().astype(np.float64))
     if isinstance(dtype, nw.Datetime) and dtype.time_zone is not None:
         in_utc = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
         return _dates(in_utc.to_numpy(), dtype.time_zone)
+    if dtype.is_nested():
+        raise _unreadable(name, next(iter(series.drop_nulls().head(1).to_list()), None))
     return read_objects(series.to_numpy(), name)
 
 
@@ -101,11 +106,9 @@ def _dates(instants: Any, time_zone: str | None = None) -> Numbers:
     return Numbers(since / np.timedelta64(1, "D"), "date", time_zone)
 
 
-def _labels(series: Any, name: str) -> Numbers | Labels:
+def _labels(series: Any) -> Numbers | Labels:
     import narwhals as nw
 
-    if series.implementation.is_pandas():
-        return _pandas_labels(series.to_native(), name)
     text = series.cast(nw.String)
     ordered = isinstance(series.dtype, nw.Enum)
     labels = list(series.dtype.categories) if ordered else text.drop_nulls().unique().to_list()
@@ -116,15 +119,14 @@ def _labels(series: Any, name: str) -> Numbers | Labels:
     return Labels(positions.to_numpy(), labels, declared)
 
 
-def _pandas_labels(series: Any, name: str) -> Numbers | Labels:
-    """pandas has the codes at hand, and unlike other libraries allows labels that are not text."""
-    array = series.array
+def _pandas_labels(array: Any) -> Labels | None:
+    """pandas has the codes at hand, and unlike other libraries allows categories that are not text."""
     if hasattr(array, "categories"):
         return Labels(array.codes, array.categories.tolist(), "ordered" if array.ordered else "categorical")
-    if series.dtype == object:
-        return read_objects(series.to_numpy(), name)
-    positions, distinct = array.factorize()
-    return Labels(positions, distinct.tolist(), "text" if series.dtype.kind in "OU" else "categorical")
+    if array.dtype.type is str:
+        positions, distinct = array.factorize()
+        return Labels(positions, distinct.tolist())
+    return None
 
 
 def _unreadable(name: str, value: object) -> TypeError:
