@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def make_parser(description: str | None) -> ArgumentParser:
-    """A parser with ``data``, ``environments``, ``output``, ``only_ours`` and ``tiny``; add the script's own."""
+    """A parser with ``data``, ``environments``, ``output``, ``only_ours`` and ``tiny``."""
     parser = ArgumentParser(description=description, formatter_class=RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("--data", type=Path, metavar="FOLDER", help="the real tables, as CSV; without it they are skipped")
