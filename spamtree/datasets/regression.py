@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -28,6 +28,8 @@ class RegressionData:
     support : a mask of the columns that it depends on. They come first.
     noise : the standard deviation of the noise.
     correlation : between any two columns; it is ``t^2 / (1 + t^2)``, so t = 1 gives 0.5.
+    smoothness : the truth's Sobolev order, inf for a polynomial, or None if it stands for no class.
+    interacting : whether the truth is more than a sum of functions of one column.
     """
 
     X: Floats = field(repr=False)
@@ -36,14 +38,17 @@ class RegressionData:
     support: Bools = field(repr=False)
     noise: float
     correlation: float
+    smoothness: float | None = None
+    interacting: bool = False
 
     def draw(self, n_samples: int, random_state: Seed = 1) -> RegressionData:
         """New rows from the same model, independent of these even if the seed is the same."""
         rng = np.random.default_rng(random_state).spawn(2)[1]
         n_relevant = int(self.support.sum())
-        return simulate(
+        new = simulate(
             self.truth, n_relevant, n_samples, len(self.support), self.noise, self.correlation, rng
         )
+        return replace(self, X=new.X, y=new.y)
 
     def excess_risk(self, model: Any, n_samples: int = 10_000, random_state: Seed = 1) -> float:
         """The mean over fresh rows of ``||model.predict(x) - truth(x)||^2``, summed over responses."""

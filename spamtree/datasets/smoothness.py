@@ -6,7 +6,7 @@ class promises. These are no smoother than they are said to be.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import legendre
@@ -49,7 +49,8 @@ def make_sobolev(
     curves = fft.dct(np.pad(coefficients, [(0, 0), (0, 0), (1, 1)]), type=1)
     directions = _diagonals(n_relevant) if interacting else np.eye(n_relevant)
     truth = _SumOfCurves(curves, directions)
-    return simulate(truth, n_relevant, n_samples, n_features, noise, correlation, rng)
+    data = simulate(truth, n_relevant, n_samples, n_features, noise, correlation, rng)
+    return replace(data, smoothness=smoothness, interacting=interacting)
 
 
 def make_polynomial(
@@ -72,7 +73,8 @@ def make_polynomial(
     values = legendre.legvander(np.linspace(-1, 1, _STEPS + 1), degree)[:, 1:]
     values *= np.sqrt((2 * np.arange(1, degree + 1) + 1) / degree)
     truth = _SumOfCurves(_signs(n_responses, n_relevant, degree, rng) @ values.T, np.eye(n_relevant))
-    return simulate(truth, n_relevant, n_samples, n_features, noise, correlation, rng)
+    data = simulate(truth, n_relevant, n_samples, n_features, noise, correlation, rng)
+    return replace(data, smoothness=np.inf)
 
 
 @dataclass(frozen=True, eq=False)

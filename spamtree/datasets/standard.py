@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -48,7 +49,8 @@ def make_multivariate(
     They follow the description in Liu and Chen (NIPS 2010), and were not checked against its print.
     """
     truth = _MODELS[check_choice(model, "model", _MODELS)]
-    return simulate(truth, 4, n_samples, n_features, noise, correlation, random_state)
+    data = simulate(truth, 4, n_samples, n_features, noise, correlation, random_state)
+    return replace(data, interacting=model == "interacting")
 
 
 def _standard(X: Floats) -> Floats:

@@ -12,8 +12,10 @@ from matplotlib.ticker import MaxNLocator
 from spamtree.arrays import Floats
 from spamtree.display.text import plain
 from spamtree.model_selection.result import Selection, describe_variant
+from spamtree.model_selection.stability import Stability
 
 _MOST_NAMED = 10
+_MOST_ROWS = 40
 
 
 def plot_selection(selection: Selection, ax: Axes | None) -> Axes:
@@ -56,6 +58,19 @@ def plot_strengths(alphas: Floats, strengths: Floats, names: Sequence[str], ax: 
     if len(named):
         lines = ax.plot(alphas, strengths[:, named])
         ax.legend(lines, [plain(names[j]) for j in named], frameon=False, fontsize="small")
+    return ax
+
+
+def plot_stability(stability: Stability, ax: Axes | None) -> Axes:
+    """The stable columns and the runners-up."""
+    shown = stability.table.head(min(int(stability.support.sum()) + _MOST_NAMED, _MOST_ROWS))
+    ax = ax or plt.subplots(figsize=(6.4, 1.3 + 0.22 * len(shown)), layout="constrained")[1]
+    places = np.arange(len(shown))
+    ax.barh(places, shown["frequency"], color=np.where(shown["selected"], "C0", "0.75").tolist())
+    ax.axvline(stability.threshold, color="black", linestyle="--", linewidth=1)
+    ax.set_yticks(places, [plain(name) for name in shown.index])
+    ax.set(xlim=(0, 1), ylim=(len(shown) - 0.4, -0.6), xlabel="share of half-samples")
+    ax.set_title(f"Expected false selections: at most {stability.bound:.2g}")
     return ax
 
 

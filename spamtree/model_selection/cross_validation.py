@@ -72,7 +72,7 @@ class CrossValidation(Grid):
     ) -> tuple[Curve, Fit | None]:
         alphas = search.alphas(self, problem, variant)
         is_relative = search.alpha is None
-        grid = self.ratios(problem) if is_relative else alphas
+        grid = self.ratios(problem)[: len(alphas)] if is_relative else alphas
         walks: list[Walk] = [
             partial(fold.walk, grid, is_relative, variant, workers.share_memory) for fold in folds
         ]
@@ -118,9 +118,9 @@ class CrossValidation(Grid):
 
 def standard_errors(losses: Floats, shares: Floats) -> Floats:
     """Of the means along the last axis of the folds' ``losses``, weighted by ``shares`` that sum to 1."""
-    with np.errstate(invalid="ignore"):  # an infinite loss has no spread
+    with np.errstate(invalid="ignore", divide="ignore"):  # NaN for a single fold or an infinite loss
         spread = (losses - (losses @ shares)[..., None]) ** 2 @ shares
-    return np.sqrt(spread / (len(shares) - 1))
+        return np.sqrt(spread / (len(shares) - 1))
 
 
 class _Fold:

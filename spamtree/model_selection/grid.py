@@ -88,7 +88,10 @@ class Descent:
         self.scores.append(score)
         if index == 0 or is_below(score, self.scores[self.best]):
             self.best, self.last_tied, self._rises = index, index, 0
-        elif score == math.inf or is_below(self.scores[-2], score):
+        elif score == math.inf:
+            # A user's criterion may rule out the sparse end; only after a finite score is inf a rise.
+            self._rises += self.scores[self.best] < math.inf
+        elif is_below(self.scores[-2], score):
             self._rises += 1
         elif self.last_tied == index - 1:
             self.last_tied = index

@@ -60,7 +60,8 @@ class Workers:
             raise ValueError("n_jobs=0 means nothing; use 1 for one thread, or -1 for all of them.")
         self._backend = get_active_backend(prefer="threads")[0]
         self._n_jobs = n_jobs or get_active_backend()[1] or self._backend.default_n_jobs
-        self._parcel: Any = _Parcel(shared)
+        self._parcel = _Parcel(shared)
+        self._sent: Any = self._parcel
         self._cleanup = ExitStack()
         self.count: int = 1 if self._n_jobs == 1 else self._backend.effective_n_jobs(self._n_jobs)
         self.share_memory: bool = self.count == 1 or getattr(self._backend, "uses_threads", False)
@@ -72,8 +73,8 @@ class Workers:
             self._cleanup.enter_context(_BLAS.single_threaded())
         elif hasattr(self._backend, "client"):
             # Left to itself joblib puts large arguments on one Dask worker, and they are lost with it.
-            self._parcel = self._backend.client.scatter(self._parcel, broadcast=True, hash=False)
-            self._cleanup.callback(self._parcel.release)
+            self._sent = self._backend.client.scatter(self._parcel, broadcast=True, hash=False)
+            self._cleanup.callback(self._sent.release)
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -95,7 +96,7 @@ class Workers:
         else:
             streams = verbose and self._backend.supports_return_generator
             loop = Parallel(self._n_jobs, prefer="threads", return_as="generator" if streams else "list")
-            results = loop(delayed(_call)(_Parcel((function, task)), self._parcel) for task in tasks)
+            results = loop(delayed(_call)(_Job(function, task, self._parcel), self._sent) for task in tasks)
         return list(progress(results, verbose, description, len(tasks)))
 
 
@@ -106,10 +107,19 @@ class _Parcel:
         self.content = content
 
 
-def _call(job: _Parcel, shared: _Parcel) -> Any:
-    function, task = job.content
+class _Job:
+    """A task. Until it travels it holds the data too: joblib runs it here if one Dask worker is left."""
+
+    def __init__(self, function: Callable[..., Any], task: Any, at_home: _Parcel | None = None) -> None:
+        self.function, self.task, self.at_home = function, task, at_home
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Job, (self.function, self.task)
+
+
+def _call(job: _Job, sent: _Parcel) -> Any:
     with parallel_config(backend="sequential"):
-        return function(shared.content, task)
+        return job.function((job.at_home or sent).content, job.task)
 
 
 @cache

@@ -36,15 +36,22 @@ def fit_path(
     ``estimator`` is left as it is, and its own ``alpha`` is ignored. Any other setting that it would tune
     takes its simplest value. ``min_ratio`` is the last penalty over the first; families have a default.
     """
-    if not isinstance(estimator, PathEstimator):
-        raise TypeError(f"estimator={estimator!r} has no path; pass a spamtree estimator that takes alpha.")
     grid = Grid(n_alphas=n_alphas, min_ratio=min_ratio)
-    model = clone(estimator).set_params(alpha=None)
-    problem = model._problem(X, y, sample_weight, **fit_arguments)
+    model, problem = open_problem(estimator, X, y, sample_weight, fit_arguments)
     variant = problem.variants[0]
     alphas = grid.alphas(problem, variant)[:n_alphas]
     fits = list(progress(problem.solve(alphas.tolist(), variant), model.verbose, "path", n_alphas))
     return Path(model, problem, alphas, fits)
+
+
+def open_problem(
+    estimator: Model, X: Any, y: Any, sample_weight: Any, fit_arguments: dict[str, Any]
+) -> tuple[Model, PathProblem]:
+    """A clone of ``estimator`` that has read the data, and its problem with ``alpha`` left open."""
+    if not isinstance(estimator, PathEstimator):
+        raise TypeError(f"estimator={estimator!r} has no path; pass a spamtree estimator that takes alpha.")
+    model = clone(estimator).set_params(alpha=None)
+    return model, model._problem(X, y, sample_weight, **fit_arguments)
 
 
 class Path(Sequence[Model], Generic[Model]):

@@ -30,10 +30,12 @@ class ScoreCriterion(Grid, ABC):
 
     name: ClassVar[str]
     measure: ClassVar[str]
+    skips_unscored: ClassVar[bool] = True
+    """Whether a variant is dropped when its first fit scores inf."""
 
     @abstractmethod
     def scorer(self, problem: PathProblem, search: Search) -> Scorer:
-        """A function of a fit. A variant whose first fit scores inf is skipped."""
+        """A function of a fit. A score of inf or NaN rules the fit out."""
 
     def negligible(self, score: float) -> float:
         """A fall from ``score`` that is not worth extending the grid for."""
@@ -63,7 +65,7 @@ class ScoreCriterion(Grid, ABC):
             if descent.best == len(sizes):
                 best_fit = fit
             sizes.append(len(fit.selected))
-            if descent.points_needed == 0 or descent.scores[0] == math.inf:
+            if descent.points_needed == 0 or (self.skips_unscored and descent.scores[0] == math.inf):
                 break
         return Curve(
             variant, alphas[: len(sizes)], np.array(descent.scores), np.array(sizes), descent.best
@@ -133,8 +135,15 @@ class Minimize(ScoreCriterion):
 
     name = "a custom criterion"
     measure = "score"
+    skips_unscored = False
 
     function: Callable[[Point], float]
 
     def scorer(self, problem: PathProblem, search: Search) -> Scorer:
         return lambda fit: self.function(Point(problem, fit, search))
+
+    def choose(self, problem: PathProblem, search: Search) -> Selection:
+        selection = super().choose(problem, search)
+        if selection.score == math.inf:
+            raise ValueError(f"selection={self.function!r} gave no finite score; it must return a number.")
+        return selection

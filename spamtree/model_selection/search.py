@@ -38,8 +38,11 @@ class Search:
         return replace(self, variants=list(variants))
 
     def alphas(self, grid: Grid, problem: PathProblem, variant: Variant) -> Floats:
-        """The penalties that this run may visit."""
-        return grid.alphas(problem, variant) if self.alpha is None else np.array([float(self.alpha)])
+        """The penalties that this run may visit; just one if there is nothing to fit."""
+        if self.alpha is not None:
+            return np.array([float(self.alpha)])
+        top = problem.top(variant)
+        return top * grid.ratios(problem) if top else np.ones(1)
 
 
 @runtime_checkable

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sized
 from numbers import Integral
 from typing import Any
 
@@ -36,7 +37,12 @@ def make_splits(
     elif hasattr(cv, "split"):
         pairs = cv.split(np.empty((len(weights), 0)), y if classes is None else classes, groups)
     else:
-        pairs = cv
+        pairs = list(cv) if isinstance(cv, Iterable) else [cv]
+        if not all(isinstance(pair, Sized) and len(pair) == 2 for pair in pairs):
+            raise ValueError(
+                "cv must be a number of folds, a splitter, or (train, test) pairs of rows. "
+                "For a fold number on each row, use scikit-learn's PredefinedSplit."
+            )
     splits = [(_counted_rows(train, weights), _counted_rows(test, weights)) for train, test in pairs]
     usable = [(train, test) for train, test in splits if len(train) >= _FEWEST_TRAINING_ROWS and len(test)]
     if not usable and not isinstance(cv, Integral):
@@ -73,10 +79,8 @@ def _shuffled_folds(n_folds: int, rows: Ints, classes: Ints | None, groups: Any,
     rng = check_random_state(random_state)
     fold = np.empty(rows[-1] + 1, dtype=np.intp)
     if groups is not None:
-        labels, group = np.unique(np.asarray(groups)[rows], return_inverse=True)
-        if len(labels) < 2:
-            raise ValueError("groups has a single value, so no group can be held out; leave groups out.")
-        fold[rows] = rng.permutation(len(labels))[group] % n_folds
+        group = _group_codes(np.asarray(groups)[rows])
+        fold[rows] = rng.permutation(group.max() + 1)[group] % n_folds
     else:
         # Dealing like cards spreads every class evenly, even one with fewer rows than there are folds.
         fold[_shuffled_by_class(rows, classes, rng)] = np.arange(len(rows)) % n_folds
@@ -85,6 +89,17 @@ def _shuffled_folds(n_folds: int, rows: Ints, classes: Ints | None, groups: Any,
         # A class of one row is never held out: no fit could have seen it.
         fold[np.bincount(classes[rows])[classes[rows]] == 1] = -1
     return ((rows[fold != k], rows[fold == k]) for k in range(min(n_folds, len(rows))))
+
+
+def _group_codes(groups: Any) -> Ints:
+    import pandas as pd
+
+    codes = pd.factorize(groups, sort=True)[0]
+    if codes.min() < 0:
+        raise ValueError("groups has missing values; give every row a group.")
+    if codes.max() == 0:
+        raise ValueError("groups has a single value, so no group can be held out; leave groups out.")
+    return codes
 
 
 def _shuffled_by_class(rows: Ints, classes: Ints | None, rng: np.random.RandomState) -> Ints:

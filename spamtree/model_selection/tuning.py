@@ -13,6 +13,7 @@ from spamtree.model_selection.result import Selection
 from spamtree.model_selection.scoring import Minimize
 from spamtree.model_selection.search import Criterion, Search
 from spamtree.model_selection.stars import StARS
+from spamtree.model_selection.theory import Theory
 
 _NAMED: dict[str, Criterion] = {
     "cv": CrossValidation(),
@@ -23,6 +24,7 @@ _NAMED: dict[str, Criterion] = {
     "gcv": GCV(),
     "evidence": Evidence(),
     "stars": StARS(),
+    "theory": Theory(),
 }
 
 

@@ -69,7 +69,7 @@ class LassoProblem:
         )
 
     def deviance(self, fit):
-        return self.sample.total_weight * np.log(self.scorer(self.sample)(fit))
+        return self.sample.total_weight * np.log(self.scorer(self.sample)(fit) + 1e-300)
 
     def degrees_of_freedom(self, fit):
         return 1 + len(fit.selected)
