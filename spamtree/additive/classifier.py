@@ -1,0 +1,95 @@
+"""The sparse additive classifier."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, softmax
+from sklearn.base import ClassifierMixin
+
+from spamtree.additive.estimator import AdditiveEstimator
+from spamtree.additive.losses import LossSettings
+from spamtree.additive.path import AdditiveFit, AdditivePath
+from spamtree.arrays import Floats
+from spamtree.inputs import Sample, read_table
+
+
+class SparseAdditiveClassifier(ClassifierMixin, AdditiveEstimator):
+    """Log odds that are a sum of smooth functions of single columns, most of them zero.
+
+    The loss is the mean deviance, twice the log loss. With more than two classes each class has its own
+    functions, and a column is kept or dropped for all at once. The arguments and attributes are those of
+    `SparseAdditiveRegressor`, without the ones that choose a loss, and with ``classes_``.
+    """
+
+    def __init__(
+        self,
+        alpha: float | None = None,
+        rho: float | None = None,
+        *,
+        rho_ratio: float | None = None,
+        kernel: Any = "sobolev",
+        n_basis: int | str = "auto",
+        scaling: str = "auto",
+        refit: bool | str = "auto",
+        penalty_weights: Any = None,
+        constraints: Any = None,
+        extrapolation: str = "flat",
+        solver: str = "native",
+        tol: float | None = None,
+        max_iter: int = 200,
+        selection: Any = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: int = 0,
+    ) -> None:
+        self.alpha, self.rho, self.rho_ratio, self.refit = alpha, rho, rho_ratio, refit
+        self.kernel, self.n_basis, self.scaling, self.extrapolation = kernel, n_basis, scaling, extrapolation
+        self.penalty_weights, self.constraints = penalty_weights, constraints
+        self.solver, self.tol, self.max_iter = solver, tol, max_iter
+        self.selection, self.n_jobs, self.random_state, self.verbose = (
+            selection,
+            n_jobs,
+            random_state,
+            verbose,
+        )
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit labels of any kind. Weights are counts."""
+        return self._fit(self._problem(X, y, sample_weight))
+
+    def decision_function(self, X: Any) -> Floats:
+        """The log odds of the second class; with more classes, scores whose softmax is the probabilities."""
+        table = read_table(self, X)
+        return self._shaped(self._function(table))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The probability of each of ``classes_``."""
+        scores = self.decision_function(X)
+        return softmax(scores, axis=1) if scores.ndim == 2 else expit(scores[:, None] * [-1, 1])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The likeliest class."""
+        scores = self.decision_function(X)
+        return self.classes_[scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)]
+
+    def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
+        """Lower and upper limits for `predict_proba`, given the selected columns."""
+        table, posterior = read_table(self, X), self._required_posterior()
+        scores, widths = self._function(table), self._multiplier(level) * posterior.predictor_errors(table)
+        if self._has_several_outputs:  # Each class against the rest.
+            probabilities = np.clip(softmax(scores, axis=1), 1e-300, 1 - 1e-16)
+            odds = np.log(probabilities) - np.log1p(-probabilities)
+        else:
+            odds = scores * [-1, 1]
+        return expit(odds - widths), expit(odds + widths)
+
+    def _loss_settings(self, sample: Sample) -> LossSettings:
+        return LossSettings("log_loss")
+
+    def _adopt(self, problem: AdditivePath, fit: AdditiveFit) -> None:
+        assert problem.sample.classes is not None
+        self.classes_ = problem.sample.classes
+        super()._adopt(problem, fit)

@@ -1,0 +1,324 @@
+"""Losses, each a mean deviance of the predictor ``eta``, which has a row for each output.
+
+The solvers work with half the deviance, so that the descent direction of squared error is the residual.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar, NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit, kl_div, log_softmax, logit, softmax, xlogy
+
+from spamtree.arrays import Floats
+from spamtree.inputs import Sample
+
+# A floor keeps Newton's quadratic model finite where the loss is nearly straight.
+_LEAST_CURVATURE = 1e-9
+_HUBER_EFFICIENCY = 1.345
+_NORMAL_MAD = 0.6745
+
+
+class Expansion(NamedTuple):
+    """Each output's deviance, and each row's share times half its deviance's downward slope and curvature."""
+
+    deviances: Floats
+    descent: Floats
+    curvature: Floats
+
+    @property
+    def deviance(self) -> float:
+        return float(self.deviances.sum())
+
+
+@dataclass(frozen=True, eq=False)
+class Loss:
+    """Responses ``y`` with a row for each output, in units where ``user's = location + unit * ours``."""
+
+    y: Floats
+    shares: Floats
+    offset: Floats | float
+    location: Floats
+    unit: Floats
+
+    link: ClassVar[str] = "identity"
+    is_quadratic: ClassVar[bool] = False
+    has_dispersion: ClassVar[bool] = True
+    overshoot: ClassVar[float] = 1.0
+    """How far a step overshoots if it takes the outputs to be unrelated."""
+
+    def on(self, sample: Sample) -> Self:
+        """The same loss on other rows."""
+        y, shares, offset = _arrays(sample)
+        return replace(
+            self, y=(y - self.location[:, None]) / self.unit[:, None], shares=shares, offset=offset
+        )
+
+    def start(self) -> Floats:
+        """A predictor with an intercept alone, at or near the best."""
+        return np.zeros_like(self.y) + (self.y @ self.shares)[:, None]
+
+    def deviances(self, eta: Floats, expansion: Expansion | None = None) -> Floats:
+        """Each output's loss as the objective states it. An ``expansion`` at ``eta`` may save the work."""
+        return (expansion or self.expand(eta)).deviances
+
+    def expand(self, eta: Floats) -> Expansion:
+        """Second-order terms at ``eta``."""
+        raise NotImplementedError
+
+    def slack(self, eta: Floats, dual: Floats) -> float:
+        """The loss's part of the duality gap, for a ``dual`` point between 0 and the rows' downward slopes."""
+        raise NotImplementedError
+
+    def couplings(self, eta: Floats) -> Floats | None:
+        """Values p for which the curvature between two outputs is ``-shares p_k p_l``, if there is any."""
+        return None
+
+    def sharpened(self, eta: Floats) -> Self:
+        """A closer stand-in, for a loss whose expansion is that of a smooth stand-in."""
+        return self
+
+    def rescaled(self, eta: Floats, n_observations: float) -> Self:
+        """The loss with any width that it chooses itself set from the residuals at ``eta``."""
+        return self
+
+    def dispersions(self, expansion: Expansion) -> Floats:
+        """For each output, the variance of a row's slope over its curvature."""
+        return (expansion.descent**2 @ (1 / self.shares)) / expansion.curvature.sum(axis=1)
+
+    def calibrations_at(self, expansion: Expansion) -> Floats:
+        """Each output's deviance over its dispersion: what makes a profiled deviance a log-likelihood."""
+        dispersions = self.dispersions(expansion)
+        is_usable = (dispersions > 1e-200) & (expansion.deviances > 1e-6 * dispersions)
+        return np.where(is_usable, expansion.deviances / (dispersions + 1e-300), 1.0)
+
+    @cached_property
+    def calibrations(self) -> Floats:
+        """Those of the model with an intercept alone."""
+        return self.calibrations_at(self.expand(self.start()))
+
+    def _mean(self, values: Floats) -> float:
+        return float((values @ self.shares).sum())
+
+
+class Squared(Loss):
+    """``(y - eta)^2``, summed over the responses."""
+
+    is_quadratic = True
+
+    def expand(self, eta: Floats) -> Expansion:
+        residuals = self.y - eta
+        descent = residuals * self.shares
+        return Expansion(np.vecdot(descent, residuals), descent, self.shares[None].repeat(len(eta), 0))
+
+    def slack(self, eta: Floats, dual: Floats) -> float:
+        return self._mean((self.y - eta - dual) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Huber(Loss):
+    """``r^2`` up to ``|r| = threshold``, and ``2 threshold |r| - threshold^2`` beyond."""
+
+    threshold: Floats
+    is_automatic: bool
+
+    def start(self) -> Floats:
+        return np.zeros_like(self.y)
+
+    def expand(self, eta: Floats) -> Expansion:
+        residuals = self.y - eta
+        slopes = np.clip(residuals, -self.threshold, self.threshold)
+        # Outliers have no curvature; a little keeps the steps short when few rows lie in the middle.
+        outside = 0.1 * self.threshold / np.maximum(np.abs(residuals), self.threshold)
+        curvature = np.where(slopes == residuals, 1.0, outside)
+        deviances = (slopes * (2 * residuals - slopes)) @ self.shares
+        return Expansion(deviances, slopes * self.shares, curvature * self.shares)
+
+    def slack(self, eta: Floats, dual: Floats) -> float:
+        residuals = self.y - eta
+        slopes = np.clip(residuals, -self.threshold, self.threshold)
+        return self._mean((slopes - dual) * (2 * residuals - slopes - dual))
+
+    def rescaled(self, eta: Floats, n_observations: float) -> Self:
+        if not self.is_automatic:
+            return self
+        return replace(self, threshold=_HUBER_EFFICIENCY * robust_spread(self.y - eta, self.shares))
+
+
+@dataclass(frozen=True, eq=False)
+class Quantile(Loss):
+    """Twice the check loss: ``2 max(quantile r, (quantile - 1) r)``, which at the median is ``|r|``.
+
+    Its expansion rounds the corner with a softplus of some ``width``. Each sharpening narrows that, and
+    tilts it by the current slopes, as the exponential method of multipliers does.
+    """
+
+    quantile: float
+    width: Floats
+    tilt: Floats | float = 0.0
+
+    def start(self) -> Floats:
+        return np.zeros_like(self.y) + weighted_quantile(self.y, self.shares, self.quantile)
+
+    def deviances(self, eta: Floats, expansion: Expansion | None = None) -> Floats:
+        residuals = self.y - eta
+        return 2 * (((self.quantile - (residuals < 0)) * residuals) @ self.shares)
+
+    def expand(self, eta: Floats) -> Expansion:
+        residuals = self.y - eta
+        odds = residuals / self.width + self.tilt
+        above = expit(odds)
+        smoothed = self.width * (np.logaddexp(0, odds) - np.minimum(self.tilt, 0))
+        deviances = 2 * ((smoothed + (self.quantile - 1) * residuals) @ self.shares)
+        curvature = np.maximum(above * (1 - above), 1e-3 / (1 + np.abs(odds))) / self.width
+        return Expansion(deviances, (above + self.quantile - 1) * self.shares, curvature * self.shares)
+
+    def slack(self, eta: Floats, dual: Floats) -> float:
+        residuals = self.y - eta
+        return 2 * self._mean((self.quantile - (residuals < 0) - dual) * residuals)
+
+    def sharpened(self, eta: Floats) -> Self:
+        tilt = np.clip((self.y - eta) / self.width + self.tilt, -3, 3)
+        return replace(self, width=self.width / 3, tilt=tilt)
+
+    def rescaled(self, eta: Floats, n_observations: float) -> Self:
+        width = 0.7 * n_observations**-0.25 * robust_spread(self.y - eta, self.shares)
+        return replace(self, width=width, tilt=0.0)
+
+
+class Poisson(Loss):
+    """``2 (y log(y / mu) - y + mu)`` with ``mu = exp(eta)``; the offset is the log of the exposure."""
+
+    link = "log"
+
+    @cached_property
+    def _least(self) -> Floats:
+        return xlogy(self.y, self.y) - self.y
+
+    def start(self) -> Floats:
+        rate = (self.y @ self.shares) / (np.exp(self.offset) * self.shares).sum()
+        return np.zeros_like(self.y) + np.log(np.maximum(rate, 1e-100))[:, None] + self.offset
+
+    def expand(self, eta: Floats) -> Expansion:
+        means = np.exp(np.minimum(eta, 300))
+        curvature = np.maximum(means, _LEAST_CURVATURE * (self.y @ self.shares)[:, None] + 1e-100)
+        deviances = 2 * ((self._least - self.y * eta + means) @ self.shares)
+        return Expansion(deviances, (self.y - means) * self.shares, curvature * self.shares)
+
+    def slack(self, eta: Floats, dual: Floats) -> float:
+        return 2 * self._mean(kl_div(np.maximum(self.y - dual, 0), np.exp(np.maximum(eta, -700))))
+
+    def dispersions(self, expansion: Expansion) -> Floats:
+        return (expansion.descent**2 / expansion.curvature).sum(axis=1)
+
+
+class Binomial(Loss):
+    """Twice the log loss, where ``eta`` is the log odds of the second class."""
+
+    link = "logit"
+    has_dispersion = False
+
+    def start(self) -> Floats:
+        return np.zeros_like(self.y) + logit(np.clip(self.y @ self.shares, 1e-12, 1 - 1e-12))
+
+    def expand(self, eta: Floats) -> Expansion:
+        odds = np.exp(-np.abs(eta))
+        likelier = 1 / (1 + odds)
+        rarer = odds * likelier
+        deviances = 2 * ((np.maximum(eta, 0) - self.y * eta + np.log1p(odds)) @ self.shares)
+        slopes = self.y - np.where(eta > 0, likelier, rarer)
+        return Expansion(deviances, slopes * self.shares, (likelier * rarer + _LEAST_CURVATURE) * self.shares)
+
+    def slack(self, eta: Floats, dual: Floats) -> float:
+        means = np.clip(self.y - dual, 0, 1)
+        entropy = xlogy(means, means) + xlogy(1 - means, 1 - means)
+        return 2 * self._mean(entropy + np.logaddexp(0, eta) - means * eta)
+
+
+class Multinomial(Loss):
+    """Twice the log loss of ``softmax(eta)``; ``y`` has a row of indicators for each class."""
+
+    link = "softmax"
+    has_dispersion = False
+    overshoot = 1.5
+
+    def on(self, sample: Sample) -> Self:
+        codes, shares, _ = _arrays(sample)
+        return replace(self, y=(codes == np.arange(len(self.y))[:, None]).astype(np.float64), shares=shares)
+
+    def start(self) -> Floats:
+        return np.zeros_like(self.y) + np.log(np.maximum(self.y @ self.shares, 1e-12))[:, None]
+
+    def expand(self, eta: Floats) -> Expansion:
+        logs = log_softmax(eta, axis=0)
+        means = np.exp(logs)
+        curvature = (means * (1 - means) + _LEAST_CURVATURE) * self.shares
+        return Expansion(
+            -2 * np.vecdot(self.y * logs, self.shares), (self.y - means) * self.shares, curvature
+        )
+
+    def slack(self, eta: Floats, dual: Floats) -> float:
+        means = np.maximum(self.y - dual, 0)
+        return 2 * self._mean(xlogy(means, means) - means * log_softmax(eta, axis=0))
+
+    def couplings(self, eta: Floats) -> Floats:
+        return softmax(eta, axis=0)
+
+
+@dataclass(frozen=True)
+class LossSettings:
+    """What the user asked for. With ``balance``, each of several responses is put in units of its spread."""
+
+    name: str
+    quantile: float = 0.5
+    huber_threshold: float | None = None
+    balance: bool = False
+
+    def bind(self, sample: Sample) -> Loss:
+        """The loss on a training sample whose weights are positive."""
+        y, shares, offset = _arrays(sample)
+        zeros, ones = np.zeros(len(y)), np.ones(len(y))
+        if sample.classes is not None and len(sample.classes) > 2:
+            count = len(sample.classes)
+            return Multinomial(np.zeros((count, 0)), shares, 0.0, np.zeros(count), np.ones(count)).on(sample)
+        if self.name in ("log_loss", "poisson"):
+            return (Poisson if self.name == "poisson" else Binomial)(y, shares, offset, zeros, ones)
+        # A value that y takes, so that a constant y becomes exactly zero, however large.
+        location = np.partition(y, y.shape[1] // 2)[:, y.shape[1] // 2]
+        y = y - location[:, None]
+        unit = ones
+        if self.balance and len(y) > 1:
+            spread = np.sqrt((y - (y @ shares)[:, None]) ** 2 @ shares)
+            unit = np.where(spread > 0, spread, 1.0)
+        parts = (y / unit[:, None], shares, 0.0, location, unit)
+        if self.name == "squared":
+            return Squared(*parts)
+        loss: Loss = Quantile(*parts, self.quantile, ones)
+        if self.name == "huber":
+            loss = Huber(
+                *parts, ((self.huber_threshold or 1.0) / unit)[:, None], self.huber_threshold is None
+            )
+        return loss.rescaled(weighted_quantile(loss.y, shares, 0.5), sample.total_weight)
+
+
+def weighted_quantile(values: Floats, shares: Floats, level: float | Floats) -> Floats:
+    """A column that holds the quantile of each row."""
+    weights = np.broadcast_to(shares, values.shape)
+    return np.quantile(values, level + 1e-12, axis=1, weights=weights, method="inverted_cdf", keepdims=True)
+
+
+def robust_spread(residuals: Floats, shares: Floats) -> Floats:
+    """Each row's median absolute deviation, scaled as a standard deviation. It is never zero."""
+    deviations = np.abs(residuals - weighted_quantile(residuals, shares, 0.5))
+    spread = weighted_quantile(deviations, shares, 0.5) / _NORMAL_MAD
+    mean = (deviations @ shares)[:, None]
+    return np.where(spread > 1e-6 * mean, spread, np.where(mean > 0, mean, 1.0))
+
+
+def _arrays(sample: Sample) -> tuple[Floats, Floats, Floats | float]:
+    assert sample.y is not None
+    offset = 0.0 if sample.exposure is None else np.log(sample.exposure)
+    y = np.array(sample.y.reshape(len(sample.y), -1).T, order="C")
+    return y, sample.weights / sample.total_weight, offset

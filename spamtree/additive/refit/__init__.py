@@ -1,0 +1,1 @@
+"""Smoothing splines on a chosen support, scored by their evidence."""

@@ -1,0 +1,150 @@
+"""One output's ridge regression, with a weight for each group of features chosen by the evidence.
+
+With the mean deviance ``D(b) = constant - 2 b'moments + b'gram b`` on N observations, the dispersion phi,
+and the prior ``b_k ~ N(0, phi / (N weight_k))``, minus twice the log evidence is
+
+    N (D(b) + b'Wb) / phi  +  log det(gram + W)  -  log det(W)  +  (terms in phi)
+
+at the minimising b. The intercept comes first and has a flat prior.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
+
+from spamtree.additive.shapes import multipliers
+from spamtree.arrays import Floats, Ints
+
+_MAX_STEPS = 60
+
+
+class Noise(NamedTuple):
+    """How a penalised deviance turns into a likelihood.
+
+    ``calibration`` is the mean deviance over the dispersion: 1 for squared error, and None where the
+    dispersion is known to be 1. ``floor`` is the least deviance that rounding lets one believe.
+    """
+
+    n_observations: float
+    calibration: float | None
+    floor: float
+
+    def dispersion(self, deviance: float) -> float:
+        """The REML estimate, from the penalised mean deviance."""
+        if self.calibration is None:
+            return 1.0
+        return max(deviance, self.floor) * self.n_observations / self._count()
+
+    def cost(self, deviance: float) -> float:
+        """Minus twice the log-likelihood, with the dispersion profiled out."""
+        if self.calibration is None:
+            return self.n_observations * deviance
+        return self._count() * float(np.log(max(deviance, self.floor)))
+
+    def _count(self) -> float:
+        return max(self.n_observations - 1, self.n_observations / 2) * (self.calibration or 1.0)
+
+
+class System(NamedTuple):
+    """The quadratic ``D``, the sizes of the groups after the intercept, and rows A for ``A b >= 0``."""
+
+    gram: Floats
+    moments: Floats
+    constant: float
+    groups: Ints
+    constraints: Floats
+    noise: Noise
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """A solved system. ``root' root`` is the inverse of ``gram + W``; ``weights`` has one for each group."""
+
+    coefficients: Floats
+    weights: Floats
+    ridges: Floats
+    root: Floats
+    deviance: float
+    log_determinant: float
+    noise: Noise
+
+    @property
+    def penalty(self) -> float:
+        return float(self.ridges @ self.coefficients**2)
+
+    @property
+    def cost(self) -> float:
+        """Minus twice the log evidence."""
+        return self.noise.cost(self.deviance + self.penalty) + self.log_determinant
+
+    @property
+    def precision(self) -> float:
+        """N over the dispersion, which turns a change of the mean deviance into one of the cost."""
+        return self.noise.n_observations / self.noise.dispersion(self.deviance + self.penalty)
+
+    @property
+    def freedom(self) -> Floats:
+        """Each coefficient's effective degrees of freedom."""
+        return 1 - self.ridges * np.einsum("ij,ij->j", self.root, self.root)
+
+    def cost_of_dropping(self, places: Ints) -> float:
+        """How much the cost would rise without these coefficients, were the weights to stay."""
+        root, block = self.root[:, places] * np.sqrt(self.ridges[places]), self.coefficients[places]
+        variances, directions = np.linalg.eigh(root.T @ root)
+        variances = np.maximum(variances, 1e-15)
+        lost = ((block * np.sqrt(self.ridges[places])) @ directions) ** 2 @ (1 / variances)
+        return float(self.precision * lost + np.log(variances).sum())
+
+
+def fit_ridge(system: System, weights: Floats, tolerance: float) -> Ridge:
+    """Climb the evidence by Fellner-Schall steps from ``weights``, until the cost falls by under ``tolerance``."""
+    starts = 1 + np.cumsum(system.groups) - system.groups
+    sizes = np.add.reduceat(system.gram.diagonal(), starts) + 1e-20 * system.gram[0, 0]
+    # Beyond the upper bound a group is as good as gone. The lower keeps the factorisation sound and, for
+    # classes that separate, the log odds within about a hundred.
+    lower = sizes * (1e-4 / system.noise.n_observations if system.noise.calibration is None else 1e-13)
+    upper = sizes * 1e3
+    ridge = solve_ridge(system, np.clip(np.where(np.isnan(weights), 0.01 * sizes, weights), lower, upper))
+    stretch = 1.0
+    for _ in range(_MAX_STEPS if len(starts) else 0):
+        freedom = np.maximum(np.add.reduceat(ridge.freedom, starts), 1e-12)
+        energy = np.add.reduceat(ridge.coefficients**2, starts) * ridge.precision + 1e-100
+        factors = np.clip(freedom / energy / ridge.weights, 1e-6, 1e6)
+        trial = solve_ridge(system, np.clip(ridge.weights * factors**stretch, lower, upper))
+        fall = ridge.cost - trial.cost
+        ridge = trial if fall > 0 else ridge
+        if fall < tolerance and (fall >= 0 or stretch == 1):
+            break
+        # The steps crawl towards a weight that is large, so they are lengthened while that pays.
+        stretch = min(1.4 * stretch, 2.0) if fall > 0 else 1.0
+    return _constrained(system, ridge) if len(system.constraints) else ridge
+
+
+def solve_ridge(system: System, weights: Floats) -> Ridge:
+    """The solution at given weights, without constraints."""
+    ridges = np.concatenate([[0.0], np.repeat(weights, system.groups)])
+    matrix = system.gram.copy()
+    matrix.flat[:: len(matrix) + 1] += ridges
+    factor, failure = dpotrf(matrix.T, lower=True, overwrite_a=True, clean=True)
+    if failure:
+        return solve_ridge(system, 100 * weights)
+    log_determinant = 2 * np.log(factor.diagonal()[1:]).sum() - np.log(ridges[1:]).sum()
+    root, _ = dtrtri(factor, lower=True, overwrite_c=True)
+    whitened = root @ system.moments
+    coefficients = whitened @ root
+    deviance = system.constant - whitened @ whitened - ridges @ coefficients**2
+    return Ridge(coefficients, weights, ridges, root, float(deviance), float(log_determinant), system.noise)
+
+
+def _constrained(system: System, ridge: Ridge) -> Ridge:
+    whitened, normals = ridge.root @ system.moments, system.constraints @ ridge.root.T
+    push = multipliers(whitened, normals) @ normals
+    coefficients = (whitened + push) @ ridge.root
+    deviance = float(ridge.deviance + ridge.penalty + push @ push - ridge.ridges @ coefficients**2)
+    return Ridge(
+        coefficients, ridge.weights, ridge.ridges, ridge.root, deviance, ridge.log_determinant, ridge.noise
+    )

@@ -1,0 +1,158 @@
+"""A local search that adds columns, drops them and lengthens their bases while the evidence improves."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spamtree.additive.bases.design import MAX_EXACT_CELLS, Design
+from spamtree.additive.bases.features import TOLERATED_ROUNDING
+from spamtree.additive.refit.candidates import gains, rough_gains, squared_scores
+from spamtree.additive.refit.smoother import Smooth, Smoother
+from spamtree.additive.refit.terms import Term, Terms
+from spamtree.arrays import Floats, Ints
+
+MAX_COEFFICIENTS = 3_000
+SEARCH_TOLERANCE, FINAL_TOLERANCE = 0.1, 0.005
+_BAND_PRICE = 4.0
+_FEWEST_CANDIDATES = 6
+_MAX_ROUNDS = 60
+# Estimates at fixed smoothing weights miss by about this much, so a move this near to paying is tried.
+_DOUBT = 3.0
+
+
+class Stepwise:
+    """Minimises the cost plus ``prices[j]`` for each column j in use. A column priced 0 stays in.
+
+    Parameters
+    ----------
+    columns : those that may be used.
+    """
+
+    def __init__(self, design: Design, smoother: Smoother, columns: Ints, prices: Floats) -> None:
+        self._design, self.smoother, self._columns, self._prices = design, smoother, columns, prices
+        self._refused: set[tuple[int, int]] = set()
+
+    def run(self, smooth: Smooth) -> Smooth:
+        """Search from a fit, and return the best fit nearby."""
+        seen: set[frozenset[tuple[int, int]]] = set()
+        for _ in range(_MAX_ROUNDS):
+            smooth = self._refreshed(smooth)
+            state = frozenset((term.column, term.first) for term in smooth.terms)
+            if state in seen:
+                break
+            seen.add(state)
+            searched = self._grown(self._pruned(smooth))
+            if searched is smooth:
+                break
+            smooth = searched
+            self.smoother.terms.forget_all_but(smooth.terms)
+        return self.smoother.converge(smooth.terms, smooth, FINAL_TOLERANCE)
+
+    def _refreshed(self, smooth: Smooth) -> Smooth:
+        """The fit under a quadratic model that is centred on it, with values no longer rounded if it shows."""
+        smooth = self._unrounded(smooth)
+        smoother = self.smoother
+        if not smoother.loss.is_quadratic:
+            for _ in range(2):  # A width depends on the residuals, and they on the width.
+                predictor = smoother.predictor(smooth.terms, smooth.coefficients)
+                loss = smoother.loss.rescaled(predictor, smoother.terms.features.levels.total_weight)
+                is_same, smoother.loss = loss is smoother.loss, loss
+                smooth = smoother.converge(smooth.terms, smooth, SEARCH_TOLERANCE)
+                if is_same:
+                    break
+            smoother.expand_at(smoother.predictor(smooth.terms, smooth.coefficients))
+            smoother.calibrate()
+        return smoother.fit(smooth.terms, smooth.weights(), SEARCH_TOLERANCE / 3)
+
+    def _unrounded(self, smooth: Smooth) -> Smooth:
+        terms, features = self.smoother.terms, self._design.features
+        if terms.precision != "byte" or not smooth.terms:
+            return smooth
+        variances = sum(
+            features.rounding_variances(j, function) for j, function in smooth.functions().items()
+        )
+        precisions = np.array([ridge.precision for ridge in smooth.ridges]) / features.levels.total_weight
+        if (
+            variances * precisions * self.smoother.expansion.curvature.sum(axis=1)
+        ).max() < TOLERATED_ROUNDING:
+            return smooth
+        is_small = features.table.n_rows * smooth.coefficients.shape[1] <= MAX_EXACT_CELLS
+        self.smoother.terms = terms = Terms(features, "exact" if is_small else "node", terms.may_grow)
+        self.smoother.expand_at(self.smoother.predictor(smooth.terms, smooth.coefficients))
+        return Smooth(tuple(terms.get(term.column, term.first) for term in smooth.terms), smooth.ridges)
+
+    def _total(self, smooth: Smooth) -> float:
+        return smooth.cost + sum(map(self._price, smooth.terms))
+
+    def _price(self, term: Term) -> float:
+        return _BAND_PRICE if term.first else float(self._prices[term.column])
+
+    def _pruned(self, smooth: Smooth, kept: int = -1) -> Smooth:
+        """Drop columns, but not ``kept``, while that pays."""
+        while True:
+            savings = {
+                j: self._prices[j] - sum(ridge.cost_of_dropping(places) for ridge in smooth.ridges)
+                for j, places in smooth.places.items()
+                if self._prices[j] > 0 and j != kept
+            }
+            doubtful = sorted((j for j in savings if savings[j] > -_DOUBT), key=lambda j: -savings[j])
+            for dropped in _together_then_alone([j for j in doubtful if savings[j] > 0], doubtful[:3]):
+                terms = [term for term in smooth.terms if term.column not in dropped]
+                trial = self.smoother.fit(terms, smooth.weights(), SEARCH_TOLERANCE)
+                if self._total(trial) < self._total(smooth):
+                    smooth = trial
+                    break
+            else:
+                return smooth
+
+    def _grown(self, smooth: Smooth) -> Smooth:
+        """Add columns or bands if that pays, perhaps after dropping others that they make redundant."""
+        candidates = self._candidates(smooth)
+        if not candidates:
+            return smooth
+        falls, weights = gains(self.smoother, smooth, candidates)
+        surplus = {term: fall - self._price(term) for term, fall in zip(candidates, falls, strict=True)}
+        ranked = sorted(candidates, key=lambda term: -surplus[term])
+        doubtful = [
+            term for term in ranked if surplus[term] > -(0 if term.first else 0.7 * self._price(term))
+        ]
+        for added in _together_then_alone([term for term in ranked if surplus[term] > 0], doubtful[:4]):
+            columns = np.unique([term.column for term in (*smooth.terms, *added)])
+            in_bands = sum(term.basis.width for term in (*smooth.terms, *added) if term.first)
+            if not has_room(self._design, columns, in_bands):
+                continue
+            trial = self.smoother.fit([*smooth.terms, *added], smooth.weights() | weights, SEARCH_TOLERANCE)
+            trial = self._pruned(trial, kept=added[0].column if len(added) == 1 else -1)
+            if self._total(trial) < self._total(smooth) - SEARCH_TOLERANCE:
+                return trial
+            if len(added) == 1 and surplus[added[0]] > _DOUBT:  # A constraint forbids what it promised.
+                self._refused.add((added[0].column, added[0].first))
+        return smooth
+
+    def _candidates(self, smooth: Smooth) -> list[Term]:
+        terms = self.smoother.terms
+        last_bands = {term.column: term for term in sorted(smooth.terms, key=lambda term: term.first)}
+        candidates = [band for band in map(terms.next_band, last_bands.values()) if band]
+        unusable = [*last_bands, *(j for j, _ in self._refused)]
+        outside = self._columns[~np.isin(self._columns, unusable)]
+        count = _FEWEST_CANDIDATES + len(last_bands) // 2
+        if len(outside) > count:
+            squares = squared_scores(self._design, self.smoother, smooth, outside)
+            surplus = rough_gains(self._design, squares, outside, len(smooth.ridges)) - self._prices[outside]
+            outside = outside[np.argpartition(-surplus, count)[:count]]
+        candidates += map(terms.get, np.sort(outside).tolist())
+        return [term for term in candidates if (term.column, term.first) not in self._refused]
+
+
+def has_room(design: Design, columns: Ints, in_bands: int = 0) -> bool:
+    """Whether these columns can be refitted in good time, and leave rows to estimate the noise."""
+    is_small = design.packed.columns["width"][columns].sum() + in_bands <= MAX_COEFFICIENTS
+    return bool(is_small) and 2 * len(columns) <= max(design.features.levels.total_weight - 2, 0)
+
+
+def _together_then_alone(sure: list, doubtful: list) -> Iterator[list]:
+    if len(sure) > 1:
+        yield sure
+    yield from ([move] for move in doubtful)

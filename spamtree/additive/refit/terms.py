@@ -1,0 +1,76 @@
+"""The pieces of a refit: each is a band of one column's directions, at the training rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spamtree.additive.bases.basis import Basis
+from spamtree.additive.bases.coded import Coded
+from spamtree.additive.bases.features import Features, Precision
+from spamtree.additive.shapes import inequalities
+from spamtree.arrays import Floats, Ints
+
+MAX_DIRECTIONS = 256
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """Directions ``first`` to ``stop`` of a column, centred at ``means``.
+
+    Each of its ``groups`` of features, given by their sizes, is smoothed by a weight of its own: the
+    trend, the curvature and a gap. ``constraints`` are rows A with ``A c >= 0`` for its coefficients.
+    """
+
+    column: int
+    first: int
+    stop: int
+    basis: Basis
+    means: Floats
+    coded: Coded
+    groups: Ints
+    constraints: Floats
+
+
+class Terms:
+    """Makes each term once. With ``may_grow``, a column's basis can be doubled band by band."""
+
+    def __init__(self, features: Features, precision: Precision, may_grow: bool) -> None:
+        self.features, self.precision, self.may_grow = features, precision, may_grow
+        self.constant = Coded.constant(features.table.n_rows)
+        self._made: dict[tuple[int, int], Term] = {}
+
+    def get(self, j: int, first: int = 0) -> Term:
+        """A column's own basis, or the band that doubles a basis of ``first`` directions."""
+        if (j, first) not in self._made:
+            self._made[j, first] = self._make(j, first)
+        return self._made[j, first]
+
+    def next_band(self, term: Term) -> Term | None:
+        """The band after this one, if the column has enough distinct values to need it."""
+        features, j = self.features, term.column
+        if not self.may_grow or features.is_factor[j] or j in features.shapes or term.stop >= MAX_DIRECTIONS:
+            return None
+        if term.stop >= min(np.count_nonzero(features.levels.shares[j]), features.levels.total_weight / 4):
+            return None
+        band = self.get(j, term.stop)
+        return band if band.basis.width else None
+
+    def forget_all_but(self, terms: tuple[Term, ...]) -> None:
+        """Free the memory of other terms."""
+        self._made = {(term.column, term.first): term for term in terms}
+
+    def _make(self, j: int, first: int) -> Term:
+        features = self.features
+        basis = features.basis(j, first, min(2 * first, MAX_DIRECTIONS))
+        coded = features.coded(j, basis, self.precision)
+        means = coded.project(features.levels.row_shares)
+        is_numeric, is_first = not features.is_factor[j], first == 0
+        gap = int(is_first and is_numeric and features.levels.has_gaps[j])
+        trend = int(is_first and is_numeric and features.kernels[j].has_trend and features.n_basis != "full")
+        groups = np.array([size for size in (trend, basis.width - trend - gap, gap) if size > 0])
+        shapes = features.shapes.get(j)
+        constraints = inequalities(basis, shapes) if shapes else np.zeros((0, basis.width))
+        centred = Coded(coded.table - means, coded.codes)
+        return Term(j, first, first + basis.width - gap, basis, means, centred, groups, constraints)

@@ -1,0 +1,68 @@
+"""What every back end returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spamtree.additive.bases.basis import Basis
+from spamtree.additive.bases.design import Design
+from spamtree.additive.solver.iterate import Penalty
+from spamtree.arrays import Floats, Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    """``coefficients`` holds the selected columns' coordinates side by side, with a row for each output.
+
+    ``deviances`` and ``curvatures`` are the loss's mean value and mean curvature for each output.
+    """
+
+    design: Design
+    penalty: Penalty
+    selected: Ints
+    coefficients: Floats
+    intercept: Floats
+    deviances: Floats
+    curvatures: Floats
+    objective: float
+    gap: float
+    null_deviance: float
+    n_rounds: int
+
+    @property
+    def blocks(self) -> list[Floats]:
+        """The coordinates of each selected column."""
+        return np.split(self.coefficients, np.cumsum(self.design.ranks[self.selected]), axis=1)[:-1]
+
+    def functions(self) -> dict[int, Basis]:
+        """Each selected column's component."""
+        pairs = zip(self.selected.tolist(), self.blocks, strict=True)
+        return {j: self.design.function(j, block) for j, block in pairs}
+
+    def variances(self, shares: Floats) -> Floats:
+        """The training variance of each component, summed over the outputs."""
+        return self._by_column((self.coefficients**2).sum(axis=0))
+
+    def ridges(self) -> Floats:
+        """Weights for the coefficients under which a ridge regression has this solution too."""
+        ranks, energy = self.design.ranks[self.selected], (self.coefficients**2).sum(axis=0)
+        eigenvalues = self.design.packed.eigenvalues[self.design.positions(self.selected)]
+        hilbert = self.penalty.hilbert[self.selected] / np.sqrt(self._by_column(energy / eigenvalues))
+        empirical = self.penalty.empirical[self.selected] / np.sqrt(self._by_column(energy))
+        return np.repeat(hilbert, ranks) / eigenvalues + np.repeat(empirical, ranks)
+
+    def freedom(self) -> Floats:
+        """Each component's degrees of freedom: the divergence of its block step, taken on its own.
+
+        Across the block a step shrinks as the ridge does; along it, a norm shifts and does not shrink.
+        """
+        kept = 1 / (1 + self.ridges() / self.curvatures[:, None])
+        energy = self.coefficients**2
+        along = self._by_column((kept * energy).sum(axis=0)) / self._by_column(energy.sum(axis=0))
+        return self._by_column(kept.sum(axis=0)) + 1 - along
+
+    def _by_column(self, values: Floats) -> Floats:
+        owners = np.repeat(np.arange(len(self.selected)), self.design.ranks[self.selected])
+        return np.bincount(owners, values, len(self.selected)).astype(np.float64)
