@@ -27,7 +27,7 @@ from spamtree.inputs import Sample
 from spamtree.model_selection import Variant
 
 # Duality gaps over the null deviance: where only the support counts, in a fold, on a path, and for users.
-_SCREEN_TOL, _FOLD_TOL, _PATH_TOL, _FINAL_TOL = 3e-3, 3e-4, 1e-5, 1e-8
+_SCREEN_TOL, _FOLD_TOL, _PATH_TOL, _FINAL_TOL = 3e-3, 1e-3, 1e-4, 1e-8
 # The quantile loss has a corner, and each digit costs as much as all those before it.
 _QUANTILE_TOL_FACTOR = 30
 _PATH_REFIT_TOLERANCE = 0.5
@@ -53,6 +53,10 @@ class AdditiveFit:
     @property
     def selected(self) -> Ints:
         return (self.smooth or self.solution).selected
+
+    @property
+    def duality_gap(self) -> float:
+        return self.solution.gap
 
     @property
     def intercept(self) -> Floats:
@@ -170,6 +174,8 @@ class AdditivePath:
         return score
 
     def deviance(self, fit: AdditiveFit) -> float:
+        if fit.is_refit and fit.smooth is None:
+            return np.inf
         n_observations, deviances = self.sample.total_weight, fit.deviances
         if not self.loss.has_dispersion:
             return n_observations * float(deviances.sum())
@@ -214,11 +220,15 @@ class AdditivePath:
         loss = fit.smoother.loss if fit.smoother else self.loss
         return (loss.threshold[:, 0] * loss.unit).squeeze()[()] if isinstance(loss, Huber) else None
 
-    def spectra(self) -> Sequence[Floats]:
+    def spectra(self) -> Sequence[Floats] | None:
+        if not self.loss.is_quadratic:
+            return None
         design = self.design(self.penalised_variant(0.0))
         return [design.eigenvalues(j) for j in range(self.n_candidates)]
 
     def penalised_variant(self, rho_ratio: float) -> Variant:
+        if (self.settings.rho, self.settings.rho_ratio) != (None, None) or self.settings.refit is True:
+            raise ValueError("selection='theory' sets both penalties and does not refit; leave rho, rho_ratio and refit out.")
         size = self.settings.penalised_size(self.sample.total_weight)
         return {"rho_ratio": rho_ratio, "n_basis": size, "refit": False}
 
