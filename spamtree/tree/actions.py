@@ -1,0 +1,153 @@
+"""What to do with a cell: add a column to its polynomial, split it, or leave it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spamtree.arrays import Floats, Ints
+from spamtree.compiling import compiled
+from spamtree.tree.cells import Cells, Data, standardise
+from spamtree.tree.features import gather
+from spamtree.tree.least_squares import factorise, moments_of
+from spamtree.tree.polynomials import Terms
+
+STOP, IDLE_SPLIT, SPLIT, ADD = range(4)
+"""An idle split does not pay for itself, and is made in the hope that its children's will."""
+
+# Merits that differ by less than this share are tied, and the first stands: rounding decides nothing.
+_TIE = 1e-8
+
+
+class Rules(NamedTuple):
+    """How a tree grows. Prices are in units of the noise variance, for each response."""
+
+    is_priced: bool
+    """False for the paper's growth, which tries every column and goes by the drop in squared error alone."""
+    is_random: bool
+    max_level: int
+    min_samples_split: float
+    patience: int
+    """How many idle splits may follow each other."""
+    n_known: int
+    """How many of the columns that the tree already uses get a trial in each cell."""
+    add_price: float
+    split_price: float
+    """For each coefficient that an action brings."""
+    exact_fit: float
+    """A noise variance that counts as none."""
+
+
+class Trial(NamedTuple):
+    """The drop in squared error, and the coefficients gained, if a column is added or is split on."""
+
+    add_drop: float
+    add_rank: int
+    split_drop: float
+    split_rank: int
+    lighter_side: float
+
+
+@compiled
+def try_column(
+    data: Data,
+    terms: Terms,
+    cells: Cells,
+    cell: int,
+    rows: Ints,
+    frame: Floats,
+    slot: int,
+    cut: int,
+    rank: int,
+) -> Trial:
+    """Fit the frame's residuals with the column in ``slot``, on the whole cell and on each side of ``cut``."""
+    node, n_responses, feature = cells.nodes[cell], len(data.responses), cells.active[cell, slot]
+    is_new = slot == node["size"]
+    size = node["size"] + is_new
+    n_terms = terms.counts[size]
+    if is_new and n_terms > 1:
+        gather(data.source, cells.active[cell, slot:size], rows, frame[1 + n_responses + slot :])
+        standardise(frame[1 + n_responses + slot], frame[0], cells.spans[cell, slot])
+    near, far = _sides(data.codes, rows, feature, cut)
+    one = moments_of(frame, near, terms, size, n_responses)
+    other = moments_of(frame, far if is_new else far[:0], terms, size, n_responses)
+    whole = np.empty((n_terms + n_responses, n_terms))
+    for a in range(n_terms + n_responses):
+        for b in range(min(a + 1, n_terms)):
+            if is_new:
+                whole[a, b] = one[a, b] + other[a, b]
+            else:  # the cell's own moments are known, and its residuals are orthogonal to its terms
+                known = cells.moments[node["offset"] + a * n_terms + b] if a < n_terms else 0.0
+                other[a, b] = known - one[a, b] if a != b or known > (1 + 1e-9) * one[a, b] else 0.0
+    lighter = min(one[0, 0], other[0, 0])
+    add_drop, add_rank = factorise(whole, n_terms, n_responses) if is_new else (0.0, rank)
+    one_drop, one_rank = factorise(one, n_terms, n_responses)
+    other_drop, other_rank = factorise(other, n_terms, n_responses)
+    return Trial(add_drop, add_rank - rank, one_drop + other_drop, one_rank + other_rank - rank, lighter)
+
+
+@compiled
+def _sides(codes: Ints, rows: Ints, feature: int, cut: int) -> tuple[Ints, Ints]:
+    """The places among ``rows`` of the two sides of a cut, the shorter first."""
+    left, right = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
+    n_left = 0
+    for i in range(len(rows)):
+        left[n_left] = right[i - n_left] = i  # writing both spares a branch that cannot be predicted
+        n_left += codes[rows[i], feature] < cut
+    left, right = left[:n_left], right[: len(rows) - n_left]
+    return (left, right) if len(left) <= len(right) else (right, left)
+
+
+@compiled
+def weigh_priced(
+    trial: Trial, rules: Rules, entry_price: float, noise: float, freedom: float, may_split: bool
+) -> tuple[int, float, float]:
+    """The action that a trial earns, its merit net of prices, and its drop.
+
+    ``noise`` is the cell's variance summed over responses, estimated with ``freedom`` degrees of freedom.
+    Adding comes before splitting, since children would each have to pay for the column.
+    """
+    merit = _evidence(trial.add_drop, trial.add_rank, noise, freedom) - rules.add_price * trial.add_rank
+    if trial.add_rank > 0 and merit > entry_price:
+        return ADD, merit - entry_price, trial.add_drop
+    merit = _evidence(trial.split_drop, trial.split_rank, noise, freedom)
+    merit -= rules.split_price * trial.split_rank + entry_price
+    if not may_split or (
+        entry_price > 0 and merit < (rules.add_price - rules.split_price) * trial.split_rank
+    ):
+        return STOP, 0.0, 0.0
+    return SPLIT if merit > 0 else IDLE_SPLIT, merit, trial.split_drop
+
+
+@compiled
+def _evidence(drop: float, rank: int, noise: float, freedom: float) -> float:
+    """Twice the log likelihood ratio with Bartlett's correction, which is about chi-squared on noise."""
+    if freedom < rank + 1:
+        return 0.0
+    return -(freedom - rank / 2) * np.log(max(1.0 - drop / (noise * freedom), 1e-9))
+
+
+@compiled
+def weigh_drops(
+    trial: Trial, n_terms: int, weight: float, may_split: bool, is_random: bool, draw: float
+) -> tuple[int, float]:
+    """The paper's action for a column, and the drop that stands for both of the column's actions.
+
+    Every fit keeps about two rows for each term. To add and split always drops more than to add alone, so
+    a greedy search takes just the first step of the two when that brings half of the drop.
+    """
+    add = trial.add_drop if trial.add_rank > 0 and weight >= 2 * n_terms - 1 else 0.0
+    split = trial.split_drop if may_split and trial.lighter_side > 2 * n_terms - 1 - 1e-6 else 0.0
+    if add + split == 0.0:
+        return STOP, 0.0
+    if is_random:
+        return ADD if draw * (add + split) < add else SPLIT, add + split
+    return ADD if 2 * add >= split else SPLIT, max(add, split)
+
+
+@compiled
+def is_better(action: int, merit: float, best_action: int, best_merit: float, is_priced: bool) -> bool:
+    if action == STOP or best_action == STOP or (is_priced and action != best_action):
+        return action > best_action
+    return merit > best_merit + _TIE * abs(best_merit)

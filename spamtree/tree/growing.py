@@ -1,0 +1,247 @@
+"""Growing a tree, breadth first, further than any useful penalty will keep it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spamtree.arrays import Floats, Ints
+from spamtree.compiling import compiled
+from spamtree.tree.actions import (
+    ADD,
+    IDLE_SPLIT,
+    SPLIT,
+    STOP,
+    Rules,
+    is_better,
+    try_column,
+    weigh_drops,
+    weigh_priced,
+)
+from spamtree.tree.cells import LEAF, Cells, Data, allocate, describe, moments_within, place
+from spamtree.tree.least_squares import back_substitute, factorise, subtract_fit
+from spamtree.tree.polynomials import Terms
+from spamtree.tree.survey import NO_CUT, find_cuts, promise, shortlist
+
+MAX_BYTES = 1 << 30
+NO_OPENING = -1
+
+_ENTRIES_PER_CALL = 20_000_000  # then Python gets a turn, so that Ctrl-C works
+_PARENT_FREEDOM = 5.0  # rows' worth of the parent's noise variance in a child's estimate
+_N_NEW = 2  # columns that the tree does not use yet get a trial if they rank this high
+_HURDLE = 0.4  # and promise this share of their price
+
+
+class Growth(NamedTuple):
+    """What a tree's growth reads and changes, besides its cells."""
+
+    order: Ints
+    """The rows, with those of each cell together."""
+    entry_prices: Floats
+    """What each column's first use costs; zero once it is used."""
+    shifts: Ints
+    residuals: Floats
+    """Those of the leaves so far, times the roots of the weights, by response and row."""
+    opening: int
+    """A column on which the root must split."""
+
+
+def grow(
+    data: Data, terms: Terms, rules: Rules, growth: Growth, forced: Ints, random: np.random.Generator
+) -> Cells:
+    """Grow a tree whose root starts with the ``forced`` columns."""
+    n_responses, width = len(data.responses), min(data.codes.shape[1], len(terms.counts) - 1)
+    largest = int(terms.counts[width] * (terms.counts[width] + n_responses))
+    cells = allocate(128, width, n_responses, 4 * largest + 8192)
+    root = cells.nodes[0]
+    root["stop"], root["size"], root["inherited"] = len(growth.order), len(forced), len(forced)
+    cells.active[0, : len(forced)] = forced
+    cell, n_cells, n_moments = 0, 1, 0
+    while cell < n_cells:
+        cells = _with_room(cells, n_cells + 2, n_moments + largest)
+        cell, n_cells, n_moments = _advance(
+            data, terms, rules, growth, cells, random, cell, n_cells, n_moments
+        )
+    width = cells.nodes["size"].max()
+    return Cells(
+        cells.nodes[:n_cells].copy(),
+        cells.active[:n_cells, : width + 1].copy(),
+        cells.spans[:n_cells, : width + 1].copy(),
+        cells.response_spans[:n_cells].copy(),
+        cells.moments[:n_moments].copy(),
+    )
+
+
+def _with_room(cells: Cells, n_cells: int, n_moments: int) -> Cells:
+    if sum(array.nbytes for array in cells) > MAX_BYTES:
+        raise ValueError(
+            f"The growing tree has {n_cells:,} cells and has passed its limit of {MAX_BYTES >> 30} GiB. "
+            "Raise min_samples_split, or lower degree or max_level."
+        )
+    needs = (n_cells, n_cells, n_cells, n_cells, n_moments)
+    return Cells._make(
+        array if len(array) >= need else np.concatenate([array, np.zeros(array.shape, array.dtype)])
+        for array, need in zip(cells, needs, strict=True)
+    )
+
+
+@compiled
+def _advance(
+    data: Data,
+    terms: Terms,
+    rules: Rules,
+    growth: Growth,
+    cells: Cells,
+    random: np.random.Generator,
+    cell: int,
+    n_cells: int,
+    n_moments: int,
+) -> tuple[int, int, int]:
+    """Act on cells in turn, until none is left or room or time runs out."""
+    n_responses, entries = len(data.responses), 0
+    most = terms.counts[cells.active.shape[1] - 1]
+    while cell < n_cells and entries < _ENTRIES_PER_CALL:
+        if n_cells + 2 > len(cells.nodes) or n_moments + most * (most + n_responses) > len(cells.moments):
+            break
+        node = cells.nodes[cell]
+        node["left"], node["offset"] = LEAF, n_moments
+        rows, n_terms = growth.order[node["start"] : node["stop"]], terms.counts[node["size"]]
+        frame = describe(data, terms, cells, cell, rows)
+        action, slot, cut, bit = _choose(data, terms, rules, growth, cells, random, cell, rows, frame)
+        entries += (
+            (len(rows) + 50) * (data.codes.shape[1] + n_terms) * (1 if rules.is_priced else 8 + n_terms)
+        )
+        if action != STOP:
+            growth.entry_prices[cells.active[cell, slot]] = 0.0
+        if action == ADD:
+            node["size"] += 1
+            continue
+        if action == STOP:
+            for response in range(n_responses):
+                for i in range(len(rows)):
+                    growth.residuals[response, rows[i]] = frame[1 + response, i]
+        else:
+            node["left"], node["slot"], node["cut"] = n_cells, slot, cut
+            _split(data.codes, rules, cells, cell, rows, bit, action == IDLE_SPLIT)
+            n_cells += 2
+        cell, n_moments = cell + 1, n_moments + n_terms * (n_terms + n_responses)
+    return cell, n_cells, n_moments
+
+
+@compiled
+def _choose(
+    data: Data,
+    terms: Terms,
+    rules: Rules,
+    growth: Growth,
+    cells: Cells,
+    random: np.random.Generator,
+    cell: int,
+    rows: Ints,
+    frame: Floats,
+) -> tuple[int, int, int, int]:
+    """The best action, its column's slot, and its cut with that cut's bit. Leaves residuals in the frame."""
+    node = cells.nodes[cell]
+    size, weight = node["size"], node["weight"]
+    rank, freedom = _fit(terms, cells, cell, frame)
+    if len(rows) < 2 or node["noise"] <= rules.exact_fit or weight < 2 * rank:
+        return STOP, 0, 0, 0
+    cuts, bits = find_cuts(data.codes, rows, growth.shifts)
+    may_split = weight >= rules.min_samples_split
+    best_action, best_merit, best = STOP, 0.0, 0
+    for feature in _candidates(data.codes, rules, growth, rows, frame, cuts, bits, node["noise"]):
+        slot = place(cells.active[cell], size, feature)
+        if slot == len(terms.counts) - 1 or (slot < size and (best_action == ADD and rules.is_priced)):
+            continue
+        trial = try_column(data, terms, cells, cell, rows, frame, slot, cuts[feature], rank)
+        if rules.is_priced:
+            price = growth.entry_prices[feature]
+            action, merit, drop = weigh_priced(trial, rules, price, node["noise"], freedom, may_split)
+        else:
+            n_terms = terms.counts[max(size, slot + 1)]
+            draw = random.random() if rules.is_random else 0.0
+            action, drop = weigh_drops(trial, n_terms, weight, may_split, rules.is_random, draw)
+            merit = drop
+        if rules.is_random:  # the first of exponential clocks to ring does so in proportion to its rate
+            merit = -drop / np.log(random.random())
+        if is_better(action, merit, best_action, best_merit, rules.is_priced):
+            best_action, best_merit, best = action, merit, feature
+    if cell == 0 and growth.opening != NO_OPENING and best_action != ADD and may_split:
+        best_action, best = SPLIT, growth.opening
+    slot = place(cells.active[cell], size, best)
+    if slot == len(terms.counts) - 1 or (best_action == IDLE_SPLIT and node["idle"] >= rules.patience):
+        return STOP, 0, 0, 0
+    return best_action, slot, cuts[best], bits[best]
+
+
+@compiled
+def _fit(terms: Terms, cells: Cells, cell: int, frame: Floats) -> tuple[int, float]:
+    """Put residuals in the frame and the noise in the node. Returns the rank and the degrees of freedom."""
+    node = cells.nodes[cell]
+    factor, kept = moments_within(cells, terms, cell, (1 << node["size"]) - 1)
+    n_responses = len(factor) - len(kept)
+    explained, rank = factorise(factor, len(kept), n_responses)
+    back_substitute(factor, len(kept), n_responses)
+    subtract_fit(frame, terms, len(kept), n_responses, factor)
+    borrowed = _PARENT_FREEDOM if cell > 0 else 0.0
+    error, freedom = max(node["total"] - explained, 0.0), max(node["weight"] - rank + borrowed, 1e-9)
+    is_exact = error <= 1e-13 * node["total"]
+    node["noise"] = 0.0 if is_exact else (error + borrowed * cells.nodes[node["parent"]]["noise"]) / freedom
+    return rank, freedom
+
+
+@compiled
+def _candidates(
+    codes: Ints, rules: Rules, growth: Growth, rows: Ints, frame: Floats, cuts: Ints, bits: Ints, noise: float
+) -> Ints:
+    """The columns that get a trial."""
+    if not rules.is_priced:
+        every, count = np.empty(len(cuts), np.int64), 0
+        for feature in range(len(cuts)):
+            every[count] = feature
+            count += cuts[feature] != NO_CUT
+        return every[:count]
+    scores = promise(codes, rows, growth.shifts, bits, frame, len(growth.residuals))
+    hurdles = np.empty(len(cuts))
+    for feature in range(len(cuts)):
+        hurdles[feature] = _HURDLE * noise * growth.entry_prices[feature]
+    return shortlist(scores, cuts, hurdles, rules.n_known, _N_NEW)
+
+
+@compiled
+def _split(codes: Ints, rules: Rules, cells: Cells, cell: int, rows: Ints, bit: int, is_idle: bool) -> None:
+    """Make the two children of a cell, and share its rows between them."""
+    node = cells.nodes[cell]
+    feature, level = cells.active[cell, node["slot"]], rules.max_level - bit
+    if not rules.is_priced:
+        # The paper halves the cell itself, even if that leaves one half empty on the way to the cut.
+        level = 1 + _times_halved(cells, cell, feature)
+        bit = rules.max_level - level
+        node["cut"] = ((codes[rows[0], feature] >> bit) | 1) << bit
+    right, n_left = np.empty(len(rows), np.int64), 0
+    for i in range(len(rows)):
+        row = rows[i]
+        rows[n_left] = right[i - n_left] = row
+        n_left += codes[row, feature] < node["cut"]
+    for i in range(n_left, len(rows)):
+        rows[i] = right[i - n_left]
+    for side in range(2):
+        child = cells.nodes[node["left"] + side]
+        child["parent"], child["level"] = cell, max(node["level"], level)
+        child["idle"] = node["idle"] + 1 if is_idle else 0
+        child["size"] = child["inherited"] = max(node["size"], node["slot"] + 1)
+        child["start"] = node["start"] + side * n_left
+        child["stop"] = node["stop"] if side else node["start"] + n_left
+        for slot in range(child["size"]):
+            cells.active[node["left"] + side, slot] = cells.active[cell, slot]
+
+
+@compiled
+def _times_halved(cells: Cells, cell: int, feature: int) -> int:
+    count = 0
+    while cell > 0:
+        parent = cells.nodes[cell]["parent"]
+        count += cells.active[cell, cells.nodes[parent]["slot"]] == feature
+        cell = parent
+    return count
