@@ -53,13 +53,15 @@ def worst_gap(X, y, loss, state):
     return max(gaps)
 
 
-def main(X, y, task, min_ratio, repeats, loss="squared"):
+def main(X, y, task, min_ratio, loss="squared"):
     solve = {"path": adelie.grpnet, "cross-validation": cross_validate}[task]
-    timing = measure(lambda: solve(**arguments(X, y, loss, min_ratio)), repeats, warm_up=X.size <= 10**6)
+    timing = measure(lambda: solve(**arguments(X, y, loss, min_ratio)), warm_up=False)
     if task != "path":
         return {"seconds": timing.best}
     state = timing.result
-    return {"seconds": timing.best, "gap": worst_gap(X, y, loss, state), "points": len(state.lmdas)}
+    if len(state.lmdas) < 50:
+        print(f"adelie stopped after {len(state.lmdas)} points of 50")
+    return {"seconds": timing.best, "gap": worst_gap(X, y, loss, state)}
 
 
 def cross_validate(**options):
