@@ -26,7 +26,7 @@ from spamtree.inputs import Sample, Table, read_table
 from spamtree.inputs.checks import check_choice, check_number
 from spamtree.inputs.schema import listing
 from spamtree.inputs.targets import read_weights
-from spamtree.model_selection import EBIC
+from spamtree.model_selection.adaptive import AdaptiveEBIC
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -171,8 +171,8 @@ class CopulaGraphicalModel(OneToOneFeatureMixin, TransformerMixin, GraphEstimato
         settings = CopulaSettings(method, correlation, rule, ordinal, weights, tol, max_iter, self.n_jobs)
         return CopulaProblem(sample, settings)
 
-    def _default_selection(self, problem: CopulaProblem) -> EBIC:
-        return EBIC(patience=3)
+    def _default_selection(self, problem: CopulaProblem) -> AdaptiveEBIC:
+        return AdaptiveEBIC()
 
     def _adopt(self, problem: CopulaProblem, fit: CopulaFit) -> None:
         self._precision, self._marginals = problem.precision(fit), problem.marginals

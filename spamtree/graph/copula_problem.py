@@ -49,7 +49,7 @@ class CopulaProblem:
         is_gram = estimate.information is None and settings.correlation in ("normal_scores", "pearson")
         self.correlation = estimate.matrix if is_gram else repair(estimate.matrix)
         self.weights = pair_weights(settings.penalty_weights, estimate.information, estimate.varies)
-        self._information = sample.total_weight if estimate.information is None else estimate.information
+        self._information = estimate.information
         self._glasso = Glasso(self.correlation, self.weights) if settings.method == "glasso" else None
         n_varying = int(estimate.varies.sum())
         self.n_candidates = n_varying * (n_varying - 1) // 2
@@ -85,7 +85,7 @@ class CopulaProblem:
         return lambda fit: negative_log_likelihood(self.precision(fit).loss(moments), len(moments))
 
     def deviance(self, fit: CopulaFit) -> float:
-        return pseudo_deviance(self.correlation, fit.selected, self._information)
+        return pseudo_deviance(self.correlation, fit.selected, self.sample.total_weight, self._information)
 
     def degrees_of_freedom(self, fit: CopulaFit) -> float:
         return len(fit.selected)

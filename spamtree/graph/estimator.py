@@ -56,10 +56,8 @@ class GraphEstimator(PathEstimator):
 
     def to_networkx(self) -> nx.Graph:
         """The graph with a node for each column, whose edges carry the columns of `edge_table`."""
-        try:
-            import networkx as nx
-        except ImportError as error:
-            raise ImportError("to_networkx needs networkx: pip install 'spamtree[networkx]'") from error
+        import networkx as nx
+
         edges = self.edge_table().to_dict("records")
         graph = nx.Graph()
         graph.add_nodes_from(self.schema_.names)

@@ -84,7 +84,7 @@ class Glasso:
     def _solve_part(
         self, nodes: Ints, state: list[Floats], alpha: float, onward: float, tol: float, max_iter: int
     ) -> Solution:
-        """Start from the path's trend, unless ``onward`` is NaN. That may fail; a start inside the box cannot."""
+        """Start from the path's trend; if that fails or ``onward`` is NaN, from inside the box."""
         is_whole = len(nodes) == len(self._correlation)
         part = np.s_[:, :] if is_whole else np.ix_(nodes, nodes)
         correlation, local = self._correlation[part], [matrix[part] for matrix in state]

@@ -1,4 +1,4 @@
-"""The latent correlation of columns that are coarse steps of a Gaussian: binary, ordinal, or mostly one value.
+"""The latent correlation of coarse steps of a Gaussian: binary or ordinal columns, or mostly one value.
 
 A column's standardised score is a step function of its latent z, with Hermite coefficients a_1, a_2, ...
 By Mehler's formula two scores have correlation ``sum_m a_m b_m rho^m``, and we solve that for rho. For two

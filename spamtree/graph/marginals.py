@@ -71,7 +71,7 @@ def _rank(columns: Floats, orders: Ints, weights: Floats, ties: Floats) -> None:
 
 
 def normal_scores(ranks: Floats, total: float | Floats) -> Floats:
-    """``Phi^-1(rank / n)``, with the share clipped to ``[e, 1 - e]``, ``e = 1 / (4 n^(1/4) sqrt(pi log n))``."""
+    """``Phi^-1(rank / n)``, the share kept within ``[e, 1 - e]``, ``e = 1 / (4 n^(1/4) sqrt(pi log n))``."""
     n = np.maximum(total, 2.0)
     margin = 1 / (4 * n**0.25 * np.sqrt(np.pi * np.log(n)))
     return special.ndtri(np.clip(ranks / n, margin, 1 - margin))

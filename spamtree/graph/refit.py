@@ -46,7 +46,7 @@ class Regressions:
         return Precision.definite(1 / self.variances, self._pairs, values.reshape(2, -1).mean(axis=0))
 
 
-def pseudo_deviance(correlation: Floats, pairs: Ints, information: Floats | float) -> float:
+def pseudo_deviance(correlation: Floats, pairs: Ints, n: float, information: Floats | None) -> float:
     """Half the sum over nodes of ``n log(residual variance)``, regressing each on its neighbours.
 
     Each edge is in two regressions, so an edge changes this as it changes minus twice the log-likelihood.
@@ -55,11 +55,14 @@ def pseudo_deviance(correlation: Floats, pairs: Ints, information: Floats | floa
     d = len(correlation)
     fit = Regressions(pairs, d)
     fit.sweep(correlation)
-    if isinstance(information, np.ndarray):
+    counts = np.full(d, n)
+    if information is not None:
         shares = fit.coef**2
         total = np.maximum(np.bincount(fit.nodes, shares, d), 1e-300)
-        information = np.bincount(fit.nodes, shares * information[fit.nodes, fit.members], d) / total
-    return float(np.sum(information * np.log(fit.variances))) / 2
+        counts = np.bincount(fit.nodes, shares * information[fit.nodes, fit.members], d) / total
+    # Two columns have the same ranks once in n! tries, so a perfect fit earns no more than 2 log n! does.
+    least = min(np.e / n, 1.0) ** 2
+    return float(counts @ np.log(np.maximum(fit.variances, least))) / 2
 
 
 def complete(correlation: Floats, pairs: Ints, ridge: float, tol: float) -> tuple[Floats, Regressions]:

@@ -22,17 +22,16 @@ from spamtree.model_selection.result import Curve, Selection
 from spamtree.model_selection.search import Search
 
 # Set on simulated random, hub, band and scale-free graphs; the choice changes little near these values.
-_COST_OF_FALSE = 1.25
 _STANDARD_DEVIATIONS = 3.0
-_LARGEST_FALSE_SHARE = 0.5
+_LARGEST_FALSE_SHARE = 0.6
 
 
 @dataclass(frozen=True, eq=False)
 class AdaptiveEBIC(Grid):
-    """EBIC at the ``gamma >= 0`` that maximises ``k - 1.25 f - 3 sqrt(f)``.
+    """EBIC at the ``gamma >= 0`` that maximises ``k - f - 3 sqrt(f)``.
 
     Here k is the size of the model that EBIC then chooses, and f the number of false candidates expected at
-    that price, which may not exceed k/2. It suits families whose deviance comes from an unpenalised refit
+    that price, which may not exceed 0.6 k. It suits families whose deviance comes from an unpenalised refit
     with one parameter for each candidate, as the copula graph's does. Only the first variant is used.
     """
 
@@ -43,13 +42,16 @@ class AdaptiveEBIC(Grid):
         sizes = np.array([len(fit.selected) for fit in fits])
         log_n, naming = math.log(max(problem.sample.total_weight, 2.0)), max(naming_cost(problem), 1.0)
         prices = np.arange(log_n + 4 * naming + 10, log_n, -0.1)
-        chosen = np.argmin(deviances + prices[:, None] * sizes, axis=1)
-        false = _expected_false(problem, prices, sizes[chosen])
-        worth = sizes[chosen] - _COST_OF_FALSE * false - _STANDARD_DEVIATIONS * np.sqrt(false)
-        best = int(np.argmax(np.where(false <= _LARGEST_FALSE_SHARE * sizes[chosen], worth, 0.0).clip(min=0)))
-        scores, fit = deviances + prices[best] * sizes, fits[chosen[best]]
+        winners = np.argmin(deviances + prices[:, None] * sizes, axis=1)
+        points, first, count = np.unique(winners, return_index=True, return_counts=True)
+        # A point wins over a range of prices. Its last entrants paid about the middle of a narrow one.
+        prices = prices[first + np.minimum(count // 2, 15)]
+        false = _expected_false(problem, prices, sizes[points])
+        worth = sizes[points] - false - _STANDARD_DEVIATIONS * np.sqrt(false)
+        best = int(np.argmax(worth.clip(min=0) * (false <= _LARGEST_FALSE_SHARE * sizes[points])))
+        scores, fit = deviances + prices[best] * sizes, fits[points[best]]
         alphas = np.array([fit.alpha for fit in fits])
-        curve = Curve(search.variants[0], alphas, scores, sizes, int(chosen[best]))
+        curve = Curve(search.variants[0], alphas, scores, sizes, int(points[best]))
         details = {"gamma": float(prices[best] - log_n) / (2 * naming), "expected_false": float(false[best])}
         name = f"EBIC with an adaptive gamma of {details['gamma']:.2f}"
         return Selection(name, "EBIC", fit.alpha, curve.lowest, [curve], 0, fit, details=details)
