@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from scipy.special import expit, softmax
 from sklearn.base import ClassifierMixin
 
-from spamtree.additive.estimator import AdditiveEstimator
+from spamtree.additive.estimator import AdditiveEstimator, check_level
 from spamtree.additive.losses import LossSettings
 from spamtree.additive.path import AdditiveFit, AdditivePath
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample, read_table
+from spamtree.inputs.schema import listing
+from spamtree.inputs.targets import code_classes
 
 
 class SparseAdditiveClassifier(ClassifierMixin, AdditiveEstimator):
@@ -63,7 +65,7 @@ class SparseAdditiveClassifier(ClassifierMixin, AdditiveEstimator):
     def decision_function(self, X: Any) -> Floats:
         """The log odds of the second class; with more classes, scores whose softmax is the probabilities."""
         table = read_table(self, X)
-        return self._shaped(self._function(table))
+        return self._shaped(self._fitted.function(table))
 
     def predict_proba(self, X: Any) -> Floats:
         """The probability of each of ``classes_``."""
@@ -77,8 +79,9 @@ class SparseAdditiveClassifier(ClassifierMixin, AdditiveEstimator):
 
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Lower and upper limits for `predict_proba`, given the selected columns."""
-        table, posterior = read_table(self, X), self._required_posterior()
-        scores, widths = self._function(table), self._multiplier(level) * posterior.predictor_errors(table)
+        table, level = read_table(self, X), check_level(level)
+        scores, errors = self._fitted.function(table), self._fitted.predictor_errors(table)
+        widths = self._fitted.required_posterior().multiplier(level) * errors
         if self._has_several_outputs:  # Each class against the rest.
             probabilities = np.clip(softmax(scores, axis=1), 1e-300, 1 - 1e-16)
             odds = np.log(probabilities) - np.log1p(-probabilities)
@@ -88,6 +91,16 @@ class SparseAdditiveClassifier(ClassifierMixin, AdditiveEstimator):
 
     def _loss_settings(self, sample: Sample) -> LossSettings:
         return LossSettings("log_loss")
+
+    def _observed_and_fitted(self, y: Any, predictor: Floats, exposure: Any) -> tuple[Floats, Floats]:
+        if exposure is not None:
+            raise ValueError("exposure applies to a regressor with loss='poisson'; leave it out.")
+        codes = code_classes(y, len(predictor), self.classes_)
+        indicators = np.eye(len(self.classes_))[codes.astype(np.intp), -predictor.shape[1] :]
+        return indicators, self._fitted.mean(predictor)
+
+    def _describe(self, problem: AdditivePath) -> str:
+        return f"{listing(problem.sample.response_names)}, in the classes {listing(self.classes_.tolist())}"
 
     def _adopt(self, problem: AdditivePath, fit: AdditiveFit) -> None:
         assert problem.sample.classes is not None

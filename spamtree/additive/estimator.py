@@ -7,26 +7,26 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from scipy.special import stdtrit
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from spamtree.additive.bases.basis import Basis
+from spamtree.additive.fitted import FittedModel
 from spamtree.additive.losses import LossSettings
-from spamtree.additive.model import AdditiveFunction
 from spamtree.additive.path import AdditiveFit, AdditivePath
-from spamtree.additive.posterior import Posterior
 from spamtree.additive.settings import Settings
 from spamtree.additive.uncertainty import posterior_of
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample, Schema, read_table, read_training
-from spamtree.inputs.checks import check_number
+from spamtree.inputs.checks import check_choice, check_number
 from spamtree.model_selection import CrossValidation, Evidence, PathEstimator
 from spamtree.model_selection.contest import EvidenceOrFolds
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.axes import Axes
+    from numpy.typing import NDArray
 
+    from spamtree.display.additive_residuals import Residuals
     from spamtree.display.summary import Summary
 
 
@@ -44,30 +44,77 @@ class AdditiveEstimator(PathEstimator):
         With ``intercept_`` they sum to the prediction, on the scale of the link.
         """
         table = read_table(self, X)
-        return self._by_input_column(self._function.components(table))
+        return self._by_input_column(self._fitted.function.components(table))
 
     def component_bands(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Lower and upper pointwise bands for `predict_components`, given the selected columns."""
-        table, posterior = read_table(self, X), self._required_posterior()
-        centres = self._function.components(table)
-        widths = np.zeros_like(centres)
-        for place, j in enumerate(self._function.columns.tolist()):
-            widths[:, place] = self._multiplier(level) * posterior.component_errors(j, table.column(j))
-        return self._by_input_column(centres - widths), self._by_input_column(centres + widths)
+        table, level = read_table(self, X), check_level(level)
+        self._fitted.required_posterior()
+        lower, upper = np.zeros((2, table.n_rows, len(self._fitted.marginals), len(self._fitted.outputs)))
+        for place, j in enumerate(self._fitted.marginals):
+            _, lower[:, place], upper[:, place] = self._fitted.band(j, table.column(j), level)
+        return self._by_input_column(lower), self._by_input_column(upper)
 
     def components(self, n_points: int = 100, level: float = 0.95) -> pd.DataFrame:
         """A tidy table of each selected column's effect and band, over its range or its levels."""
         from spamtree.display.additive_tables import component_table
 
         check_is_fitted(self)
-        return component_table(self, check_number(n_points, "n_points", minimum=2, integer=True), level)
+        n_points = check_number(n_points, "n_points", minimum=2, maximum=100_000, integer=True)
+        return component_table(self._fitted, self._ranked(), n_points, check_level(level))
 
     def summary(self) -> Summary:
         """The selected columns with their importance, degrees of freedom and shape; the fit; the tuning."""
         from spamtree.display.additive_tables import summarise
 
         check_is_fitted(self)
-        return summarise(self)
+        return summarise(self, self._fitted, self._ranked(), self._description)
+
+    def plot(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        exposure: Any = None,
+        columns: Any = None,
+        output: Any = None,
+        level: float = 0.95,
+        share_y: bool = True,
+        ax: Any = None,
+    ) -> NDArray[Any]:
+        """Draw the centred components with their bands and rugs, and return the axes, one for each panel.
+
+        Parameters
+        ----------
+        X, y, exposure : data whose partial residuals are added.
+        columns : a name or position, or several; by default those selected, the most important first.
+        output : a response or class to show alone.
+        share_y : whether the panels of a response have one vertical scale, so that their sizes compare.
+        ax : axes for each panel, or a single one whose place the panels divide.
+        """
+        from spamtree.display.additive import plot_components
+
+        check_is_fitted(self)
+        if (X is None) != (y is None):
+            raise ValueError("Partial residuals need both X and y. To choose panels, use columns=.")
+        residuals = None if X is None else self._residuals(X, y, exposure)
+        chosen = self._ranked()
+        if columns is not None:
+            chosen = [self.schema_.position(column) for column in np.ravel(np.array(columns, dtype=object))]
+        outputs = self._output_positions(output)
+        return plot_components(self._fitted, chosen, outputs, check_level(level), residuals, share_y, ax)
+
+    def plot_residuals(
+        self, X: Any, y: Any, *, exposure: Any = None, output: Any = None, ax: Axes | None = None
+    ) -> Axes:
+        """Draw residuals against fitted values, with their means in groups: for a classifier, its calibration.
+
+        ``output`` names a response or class. By default it is the first response, or all the classes.
+        """
+        from spamtree.display.additive_residuals import plot_residuals
+
+        residuals = self._residuals(X, y, exposure)
+        return plot_residuals(self._fitted, residuals, self._output_positions(output), ax)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -77,6 +124,14 @@ class AdditiveEstimator(PathEstimator):
     @abstractmethod
     def _loss_settings(self, sample: Sample) -> LossSettings:
         """Check the arguments that concern the loss."""
+
+    @abstractmethod
+    def _describe(self, problem: AdditivePath) -> str:
+        """What is predicted, and under which loss."""
+
+    @abstractmethod
+    def _observed_and_fitted(self, y: Any, predictor: Floats, exposure: Any) -> tuple[Floats, Floats]:
+        """The responses or class indicators, and their fitted means, with a column for each output."""
 
     def _problem(
         self, X: Any, y: Any, sample_weight: Any, exposure: Any = None, balance: bool = False
@@ -94,33 +149,49 @@ class AdditiveEstimator(PathEstimator):
 
     def _adopt(self, problem: AdditivePath, fit: AdditiveFit) -> None:
         fit = problem.finish(fit)
-        solution, loss = fit.solution, fit.smoother.loss if fit.smoother else problem.loss
+        solution, is_linear_beyond = fit.solution, self.extrapolation == "linear"
         self.rho_, self.refit_ = solution.penalty.rho, fit.is_refit
         self.n_basis_, self.n_iter_ = solution.design.features.n_basis, solution.n_rounds
         self.objective_, self.duality_gap_ = solution.objective, solution.gap
-        self._link, self._has_several_outputs = loss.link, len(loss.y) > 1 or np.ndim(problem.sample.y) == 2
-        functions = {j: _in_units(function, loss.unit) for j, function in fit.functions().items()}
-        intercept = loss.location + loss.unit * fit.intercept
-        if loss.link == "softmax":
-            intercept = intercept - intercept.mean()
-        self._function = AdditiveFunction(
-            intercept, functions, problem.features.schema, self.extrapolation == "linear"
-        )
+        posterior = posterior_of(problem, fit, is_linear_beyond) if self._deserves_bands() else None
+        self._fitted = FittedModel.of(problem, fit, posterior, is_linear_beyond)
+        intercept = self._fitted.function.intercept
+        self._has_several_outputs = len(intercept) > 1 or np.ndim(problem.sample.y) == 2
         self.intercept_ = intercept if self._has_several_outputs else float(intercept[0])
         self.support_ = np.isin(np.arange(problem.n_candidates), fit.selected)
         self.degrees_of_freedom_, self.feature_importances_ = np.zeros((2, problem.n_candidates))
         self.degrees_of_freedom_[fit.selected] = fit.freedom()
         variances = problem.strengths(fit) ** 2
+        if self._fitted.link == "softmax":  # Those of the components as users see them, centred over classes.
+            variances = np.array([variance.sum() for variance in self._fitted.variances.values()])
         self.feature_importances_[fit.selected] = variances / (variances.sum() or 1.0)
         self.deviance_explained_ = problem.deviance_explained(fit)
         self.huber_threshold_ = problem.huber_threshold(fit)
-        self._n_observations, self._response_names = (
-            problem.sample.total_weight,
-            problem.sample.response_names,
+        self._description = self._describe(problem)
+
+    def _deserves_bands(self) -> bool:
+        """A penalised fit is biased on purpose, and gets bands only if the data chose how much."""
+        if self.refit_ or self.alpha is None:
+            return True
+        return self.alpha_ == 0 and (self.rho_ == 0 or self.selection_ is not None)
+
+    def _ranked(self) -> list[int]:
+        """The selected columns, the most important first."""
+        return sorted(self._fitted.marginals, key=lambda j: -self.feature_importances_[j])
+
+    def _output_positions(self, output: Any) -> list[int]:
+        names = self._fitted.outputs
+        return (
+            list(range(len(names)))
+            if output is None
+            else [names.index(check_choice(str(output), "output", names))]
         )
-        self._histograms = problem.features.levels.shares[fit.selected]
-        # A penalised fit is biased on purpose, and gets bands only where tuning has found it the best.
-        self._posterior = posterior_of(problem, fit) if fit.is_refit or self.selection_ else None
+
+    def _residuals(self, X: Any, y: Any, exposure: Any) -> Residuals:
+        from spamtree.display.additive_residuals import Residuals
+
+        table = read_table(self, X)
+        return Residuals(table, *self._observed_and_fitted(y, self._fitted.function(table), exposure))
 
     def _shaped(self, values: Floats) -> Floats:
         return values if self._has_several_outputs else values[..., 0]
@@ -130,24 +201,12 @@ class AdditiveEstimator(PathEstimator):
         values[:, self.support_] = selected
         return self._shaped(values)
 
-    def _required_posterior(self) -> Posterior:
-        if self._posterior is None:
-            raise ValueError(
-                "This fit has no bands: it is shrunk by penalties that were given, or has too many "
-                "coefficients. Fit with refit=True, or leave alpha to be tuned."
-            )
-        return self._posterior
 
-    def _multiplier(self, level: float) -> float:
-        """How many standard errors a band of this level reaches to either side."""
-        level = check_number(level, "level", above=0, below=1)
-        return float(stdtrit(self._required_posterior().residual_freedom, (1 + level) / 2))
+def check_level(level: float) -> float:
+    """The level of a band or an interval."""
+    return check_number(level, "level", above=0, below=1)
 
 
 def default_selection() -> EvidenceOrFolds:
     """What ``selection="auto"`` means for an additive model."""
     return EvidenceOrFolds(Evidence(n_alphas=20, patience=2), CrossValidation(n_alphas=30, patience=4))
-
-
-def _in_units(function: Basis, unit: Floats) -> Basis:
-    return replace(function, table=function.table * unit)

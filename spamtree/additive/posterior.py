@@ -1,16 +1,18 @@
-"""The uncertainty of a fit, given its columns and its smoothing weights."""
+"""The uncertainty of a fit, given its columns."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import stdtrit
 
 from spamtree.additive.bases.basis import Basis
+from spamtree.additive.model import AdditiveFunction
 from spamtree.arrays import Floats
-from spamtree.inputs import UNSEEN, Schema, Table
+from spamtree.inputs import Schema
 
 _CELLS_PER_CHUNK = 2_000_000
 
@@ -38,19 +40,23 @@ class Posterior:
     residual_freedom: float
     residual_quantiles: Floats | None
     schema: Schema
+    is_linear_beyond: bool
 
-    def component_errors(self, j: int, values: Floats) -> Floats:
-        """Standard errors of one component at some values, with a column for each output."""
-        pieces = [piece for piece in self.pieces if piece.column == j]
-        return self._errors(pieces, {j: values}, len(values), with_intercept=False)
+    def multiplier(self, level: float) -> float:
+        """How many standard errors a band of this level reaches to either side."""
+        return float(stdtrit(self.residual_freedom, (1 + level) / 2))
 
-    def predictor_errors(self, table: Table) -> Floats:
-        """Standard errors of the predictor, with a column for each output."""
-        columns = {j: table.column(j) for j in {piece.column for piece in self.pieces}}
-        return self._errors(self.pieces, columns, table.n_rows, with_intercept=True)
+    def component_variances(self, j: int, values: Floats) -> Floats:
+        """Those of one component at some values, with a column for each output."""
+        return self._variances({j: values}, len(values), with_intercept=False)
 
-    def noise_limits(self, errors: Floats, level: float, multiplier: float) -> Floats:
+    def predictor_variances(self, columns: Mapping[int, Floats], n_rows: int) -> Floats:
+        """Those of the predictor at these values of the selected columns, with a column for each output."""
+        return self._variances(columns, n_rows, with_intercept=True)
+
+    def noise_limits(self, errors: Floats, level: float) -> Floats:
         """How far below and above a prediction with these standard errors a new observation may fall."""
+        multiplier = self.multiplier(level)
         if self.residual_quantiles is None:
             width = multiplier * np.sqrt(self.dispersions + errors**2)
             return np.array([-width, width])
@@ -70,24 +76,22 @@ class Posterior:
         tails = np.array([1 - level, 1 + level])[:, None, None] / 2
         return nbinom.ppf(tails, np.maximum(means, 1e-12) / excess, 1 / (1 + excess))
 
-    def _errors(
-        self, pieces: Sequence[Piece], columns: dict[int, Floats], n_rows: int, with_intercept: bool
-    ) -> Floats:
+    def _variances(self, columns: Mapping[int, Floats], n_rows: int, with_intercept: bool) -> Floats:
+        pieces = [piece for piece in self.pieces if piece.column in columns]
+        functions = [(piece.column, self._as_function(piece)) for piece in pieces]
         places = np.r_[(0, *(piece.span for piece in pieces))]
         covariances = self.covariances[:, places[:, None], places]
         variances = np.empty((n_rows, len(covariances)))
-        stride = max(_CELLS_PER_CHUNK // len(places), 1)
+        stride = max(_CELLS_PER_CHUNK // (len(places) * len(covariances)), 1)
         for first in range(0, n_rows, stride):
             rows = slice(first, first + stride)
-            parts = [self._features(piece, columns[piece.column][rows]).T for piece in pieces]
+            parts = [function.component(j, columns[j][rows]).T for j, function in functions]
             features = np.vstack([np.full(len(variances[rows]), float(with_intercept)), *parts])
             variances[rows] = np.einsum("kpi,pi->ik", covariances @ features, features)
-        return np.sqrt(np.maximum(variances, 0))
+        return np.maximum(variances, 0)
 
-    def _features(self, piece: Piece, values: Floats) -> Floats:
-        features = piece.basis(values) - piece.means
-        if not self.schema.has_gaps[piece.column]:
-            features[np.isnan(values)] = 0
-        if self.schema[piece.column].levels:
-            features[values == UNSEEN] = 0
-        return features
+    def _as_function(self, piece: Piece) -> AdditiveFunction:
+        """The features as outputs, so that they treat gaps, new levels and far values as a component does."""
+        centred = piece.basis.combined(np.eye(piece.basis.width), piece.means)
+        zeros = np.zeros(piece.basis.width)
+        return AdditiveFunction(zeros, {piece.column: centred}, self.schema, self.is_linear_beyond)

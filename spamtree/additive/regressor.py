@@ -8,12 +8,14 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from spamtree.additive.estimator import AdditiveEstimator
+from spamtree.additive.estimator import AdditiveEstimator, check_level
 from spamtree.additive.losses import LossSettings
+from spamtree.additive.path import AdditivePath
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample, read_table
 from spamtree.inputs.checks import check_choice, check_number
-from spamtree.inputs.targets import read_exposure
+from spamtree.inputs.schema import listing
+from spamtree.inputs.targets import read_exposure, read_responses
 
 
 class SparseAdditiveRegressor(RegressorMixin, AdditiveEstimator):
@@ -107,29 +109,23 @@ class SparseAdditiveRegressor(RegressorMixin, AdditiveEstimator):
     def predict(self, X: Any, exposure: Any = None) -> Floats:
         """The fitted mean or quantile. Without an ``exposure``, a Poisson model gives the rate."""
         table = read_table(self, X)
-        return self._shaped(self._response(self._function(table), exposure))
+        return self._shaped(self._response(self._fitted.function(table), exposure))
 
     def predict_interval(
         self, X: Any, level: float = 0.95, kind: str = "observation", exposure: Any = None
     ) -> tuple[Floats, Floats]:
         """Lower and upper limits for a new ``"observation"``, or for the fitted ``"mean"`` (or quantile)."""
         check_choice(kind, "kind", ("observation", "mean"))
-        table, posterior, multiplier = (
-            read_table(self, X),
-            self._required_posterior(),
-            self._multiplier(level),
-        )
-        predictor, errors = self._function(table), posterior.predictor_errors(table)
+        table, level = read_table(self, X), check_level(level)
+        posterior, predictor = self._fitted.required_posterior(), self._fitted.function(table)
+        means, errors = self._response(predictor, exposure), self._fitted.predictor_errors(table)
         if kind == "mean":
-            lower, upper = (
-                self._response(predictor + side * multiplier * errors, exposure) for side in (-1, 1)
-            )
-        elif self._link == "log":
-            lower, upper = posterior.count_limits(self._response(predictor, exposure), errors, level)
+            width = posterior.multiplier(level) * errors
+            lower, upper = (self._response(predictor + side * width, exposure) for side in (-1, 1))
+        elif self._fitted.link == "log":
+            lower, upper = posterior.count_limits(means, errors, level)
         else:
-            lower, upper = self._response(predictor, exposure) + posterior.noise_limits(
-                errors, level, multiplier
-            )
+            lower, upper = means + posterior.noise_limits(errors, level)
         return self._shaped(lower), self._shaped(upper)
 
     def __sklearn_tags__(self) -> Tags:
@@ -139,12 +135,22 @@ class SparseAdditiveRegressor(RegressorMixin, AdditiveEstimator):
         return tags
 
     def _response(self, predictor: Floats, exposure: Any) -> Floats:
-        if exposure is not None and self._link != "log":
+        if exposure is not None and self._fitted.link != "log":
             raise ValueError("exposure applies to loss='poisson' alone; leave it out.")
-        if self._link != "log":
-            return predictor
-        exposures = read_exposure(exposure, len(predictor))
-        return np.exp(np.minimum(predictor, 700)) * (1.0 if exposures is None else exposures[:, None])
+        means, exposures = self._fitted.mean(predictor), read_exposure(exposure, len(predictor))
+        return means if exposures is None else means * exposures[:, None]
+
+    def _observed_and_fitted(self, y: Any, predictor: Floats, exposure: Any) -> tuple[Floats, Floats]:
+        values, names = read_responses(y, len(predictor), several=True)
+        known = self._fitted.outputs
+        if len(names) != len(known) or (names != known and set(names) == set(known)):
+            raise ValueError(f"y has the columns {listing(names)}, but training had {listing(known)}.")
+        return values.reshape(predictor.shape), self._response(predictor, exposure)
+
+    def _describe(self, problem: AdditivePath) -> str:
+        losses = {"squared": "squared", "huber": "Huber", "poisson": "Poisson"}
+        loss = losses.get(self.loss, f"{self.quantile:g} quantile")
+        return f"{listing(problem.sample.response_names)}, with {loss} loss"
 
     def _loss_settings(self, sample: Sample) -> LossSettings:
         check_choice(self.loss, "loss", ("squared", "huber", "quantile", "poisson"))

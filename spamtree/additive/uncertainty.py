@@ -15,7 +15,7 @@ from spamtree.arrays import Floats
 _N_QUANTILES = 1_001
 
 
-def posterior_of(problem: AdditivePath, fit: AdditiveFit) -> Posterior | None:
+def posterior_of(problem: AdditivePath, fit: AdditiveFit, is_linear_beyond: bool) -> Posterior | None:
     """The posterior of a finished fit, in the user's units; None if it has too many coefficients."""
     n_observations = problem.sample.total_weight
     freedom = max(n_observations - 1 - fit.freedom().sum() / len(fit.intercept), 1.0)
@@ -37,7 +37,9 @@ def posterior_of(problem: AdditivePath, fit: AdditiveFit) -> Posterior | None:
         levels = np.linspace(0, 1 - 1e-9, _N_QUANTILES)
         quantiles = weighted_quantile(loss.y - predictor, loss.shares, levels)[..., 0] * loss.unit
     covariances = inverses * (dispersions / n_observations)[:, None, None]
-    return Posterior(pieces, covariances, dispersions, freedom, quantiles, problem.features.schema)
+    return Posterior(
+        pieces, covariances, dispersions, freedom, quantiles, problem.features.schema, is_linear_beyond
+    )
 
 
 def _as_ridge(problem: AdditivePath, fit: AdditiveFit) -> tuple[list[Piece], Floats, Floats]:
