@@ -2,6 +2,7 @@
 
 from spamtree.model_selection.adaptive import AdaptiveEBIC
 from spamtree.model_selection.comparison import Comparison, compare
+from spamtree.model_selection.contest import EvidenceOrFolds
 from spamtree.model_selection.cross_validation import CrossValidation
 from spamtree.model_selection.estimator import PathEstimator
 from spamtree.model_selection.information import AIC, BIC, EBIC, GCV, Evidence
@@ -35,6 +36,7 @@ __all__ = [
     "CrossValidation",
     "Curve",
     "Evidence",
+    "EvidenceOrFolds",
     "Fit",
     "Minimize",
     "Path",

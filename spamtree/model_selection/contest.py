@@ -3,24 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Protocol, cast
 
 import numpy as np
 
 from spamtree.model_selection.cross_validation import CrossValidation
 from spamtree.model_selection.information import Evidence
 from spamtree.model_selection.parallel import run
-from spamtree.model_selection.protocol import Fit, PathProblem
+from spamtree.model_selection.protocol import HasDoubts, PathProblem
 from spamtree.model_selection.result import Selection
 from spamtree.model_selection.search import Search
 from spamtree.model_selection.splits import Split, class_codes, make_splits
-
-
-class HasDoubts(Protocol):
-    """A problem that can tell when the evidence's model may be the wrong kind."""
-
-    def doubts(self, fit: Fit) -> bool:
-        """Whether a fit of a variant without a refit might predict better."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +32,7 @@ class EvidenceOrFolds:
         if not refits.variants:
             return self.folds.choose(problem, penalised)
         sparse = self.evidence.choose(problem, refits)
-        if not penalised.variants or not cast(HasDoubts, problem).doubts(sparse.fit):
+        if not penalised.variants or (isinstance(problem, HasDoubts) and not problem.doubts(sparse.fit)):
             return sparse
         dense = self.folds.choose(problem, penalised)
         if not np.isfinite(sparse.score) or dense.score <= self._held_out_loss(problem, refits):

@@ -78,17 +78,18 @@ class Path(Sequence[Model], Generic[Model]):
 
     @property
     def table(self) -> pd.DataFrame:
-        """A row for each point: ``alpha``, the columns or edges in use, degrees of freedom and deviance."""
+        """A row for each point: ``alpha``, size, degrees of freedom, deviance, and any duality gap."""
         import pandas as pd
 
-        return pd.DataFrame(
-            {
-                "alpha": self.alphas,
-                "n_selected": [len(fit.selected) for fit in self._fits],
-                "degrees_of_freedom": [self._problem.degrees_of_freedom(fit) for fit in self._fits],
-                "deviance": [self._problem.deviance(fit) for fit in self._fits],
-            }
-        )
+        columns: dict[str, Any] = {
+            "alpha": self.alphas,
+            "n_selected": [len(fit.selected) for fit in self._fits],
+            "degrees_of_freedom": [self._problem.degrees_of_freedom(fit) for fit in self._fits],
+            "deviance": [self._problem.deviance(fit) for fit in self._fits],
+        }
+        if gaps := [fit.duality_gap for fit in self._fits if hasattr(fit, "duality_gap")]:
+            columns["duality_gap"] = gaps
+        return pd.DataFrame(columns)
 
     def plot(self, ax: Axes | None = None) -> Axes:
         """Draw each column's strength against ``alpha``, or else the model's size."""

@@ -13,7 +13,7 @@ Variant = Mapping[str, Any]
 
 
 class Fit(Protocol):
-    """The solution at one point of a path."""
+    """The solution at one point of a path. If it has a ``duality_gap``, a path's table shows it."""
 
     @property
     def alpha(self) -> float:
@@ -102,8 +102,16 @@ class HasStrengths(Protocol):
 class HasSpectra(Protocol):
     """A least-squares problem with kernels, whose penalties theory can set."""
 
-    def spectra(self) -> Sequence[Floats]:
-        """For each column, the eigenvalues of its centred kernel matrix divided by n."""
+    def spectra(self) -> Sequence[Floats] | None:
+        """For each column, the eigenvalues of its centred kernel matrix over n; None for other losses."""
 
     def penalised_variant(self, rho_ratio: float) -> Variant:
         """The variant with ``rho = rho_ratio * alpha``, no refit, and a basis large enough for n."""
+
+
+@runtime_checkable
+class HasDoubts(Protocol):
+    """A problem that can tell when the evidence's model may be the wrong kind."""
+
+    def doubts(self, fit: Any) -> bool:
+        """Whether a fit of a variant without a refit might predict better."""

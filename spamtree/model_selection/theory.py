@@ -36,8 +36,8 @@ class Theory:
 
     noise: float | None = None
     alpha_constant: float = 2.0
-    rho_constant: float = 1.0
-    rate_constant: float = 20.0
+    rho_constant: float = 0.45
+    rate_constant: float = 25.0
 
     def __post_init__(self) -> None:
         check_number(self.noise, "noise", above=0, allow=[None])
@@ -45,7 +45,7 @@ class Theory:
             check_number(getattr(self, name), name, above=0)
 
     def choose(self, problem: PathProblem, search: Search) -> Selection:
-        if not isinstance(problem, HasSpectra):
+        if not isinstance(problem, HasSpectra) or (spectra := problem.spectra()) is None:
             raise ValueError(
                 "selection='theory' sets the penalties of a sparse additive model with squared error, and "
                 "has no rule for this model. Use 'ebic' or 'cv'."
@@ -54,7 +54,7 @@ class Theory:
             raise ValueError(
                 f"selection='theory' sets alpha itself, but alpha={search.alpha}; leave it None."
             )
-        nu, trace = _critical_rate(problem.spectra(), problem.sample.total_weight)
+        nu, trace = _critical_rate(spectra, problem.sample.total_weight)
         gamma = max(
             self.rate_constant * nu, math.sqrt(max(naming_cost(problem), 1) / problem.sample.total_weight)
         )
