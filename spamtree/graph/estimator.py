@@ -46,7 +46,7 @@ class GraphEstimator(PathEstimator):
         import pandas as pd
 
         check_is_fitted(self, "adjacency_")
-        rows, columns = np.divmod(self._pairs, self.n_features_in_)
+        rows, columns = self._edge_ends()
         names, measures = np.array(self.schema_.names, dtype=object), self._edge_measures()
         table = pd.DataFrame({"source": names[rows], "target": names[columns], **measures})
         if self.selection_ is not None and self.selection_.frequencies is not None:
@@ -102,6 +102,9 @@ class GraphEstimator(PathEstimator):
     @abstractmethod
     def _facts(self) -> dict[str, object]:
         """Lines of the summary that describe the model."""
+
+    def _edge_ends(self) -> tuple[Ints, Ints]:
+        return np.divmod(self._pairs, self.n_features_in_)
 
     def _read(self, X: Any, sample_weight: Any) -> Sample:
         shape = getattr(X, "shape", ())
