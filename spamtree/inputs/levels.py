@@ -19,7 +19,15 @@ _WHOLE = re.compile(r"[+-]?\d+")
 _NUMBER = re.compile(
     r"[(+\-\u2212]?[$€£¥]?\s?[+\-\u2212]?[.,]?\d[\d.,'\u2019\s]*([eE][+-]?\d+)?\s?[%$€£¥]?[)\-]?"
 )
-_DATE = re.compile(r"(\d{4}([-/.])\d\d?\2\d\d?|\d\d?([-/.])(\d\d?|[A-Za-z]{3})\3\d{2,4})([T ]\d\d?:\d\d.*)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DATE = re.compile(
+    rf"""( \d{{4}} [-/.] \d\d? [-/.] \d\d?                    # 2024-01-31
+         | \d\d? [-/.] \d\d? [-/.] \d{{2,4}}                  # 31/01/2024
+         | \d\d? [-/.\s]+ {_MONTH} [-/,\s]+ \d{{2,4}}         # 31 Jan 2024
+         | {_MONTH} \s \d\d? ,? \s \d{{4}}                    # January 31, 2024
+         ) ( [T,\s]+ \d\d?:\d\d .* )?""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def learn_levels(name: str, data: Labels, weights: Floats) -> Column:

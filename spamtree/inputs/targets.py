@@ -91,10 +91,17 @@ def _numbers(data: Any, n_rows: int, argument: str) -> Floats:
     source = open_source(array if len(array.shape) == 2 else array[:, None], argument)
     values = np.array(source.values, dtype=np.float64, order="C")
     for j, column in source.pending.items():
-        if isinstance(column, Labels) or column.kind == "date":
-            found = f"labels such as {listing(column.labels[:2])}" if isinstance(column, Labels) else "dates"
-            advice = ", or use a classifier" if argument == "y" and isinstance(column, Labels) else ""
-            raise ValueError(f"{argument} must hold numbers, but it holds {found}. Convert it{advice}.")
+        if isinstance(column, Labels):
+            advice = ", or use a classifier if these are classes" if argument == "y" else ""
+            # The least like a number, since one stray cell turns a whole column into text.
+            example = max(
+                column.labels, key=lambda label: len(str(label).strip("+-.0123456789")), default=None
+            )
+            raise ValueError(
+                f"{argument} must hold numbers, not labels such as {example!r}. Convert it{advice}."
+            )
+        if column.kind == "date":
+            raise ValueError(f"{argument} must hold numbers, but it holds dates. Subtract a starting date.")
         values[:, j] = column.values
     values = values.reshape(array.shape)
     _refuse_rows(~np.isfinite(values), values, argument, "It cannot contain NaN or infinity: drop such rows.")

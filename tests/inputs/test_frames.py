@@ -122,6 +122,7 @@ def test_a_level_seen_only_at_weight_zero_is_no_level():
         ([str(k % 40) for k in range(200)], "numbers as text"),
         (["2020-01-31", "2020-02-01"] * 5, "dates as text"),
         (["31/01/2020 10:00", "01/02/2020 11:30"], "dates as text"),
+        (["31 Jan 2020", "January 31, 2020", "1-FEB-20"], "dates as text"),
         ([f"level {k}" for k in range(MAX_LEVELS + 1)] * 2, "limit is"),
     ],
 )

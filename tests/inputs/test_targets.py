@@ -43,7 +43,7 @@ def test_responses_and_weights_are_copies():
         ({"y": [1e200, 1, 2]}, "overflow"),
         ({"y": [1, 2]}, r"3 rows, but y has shape \(2,\)"),
         ({"y": np.ones((3, 2))}, "y has 2 columns"),
-        ({"y": ["1,5", "2", "3"]}, "y must hold numbers.*'1,5'"),
+        ({"y": ["2.25", "3", "1,5"]}, "y must hold numbers.*'1,5'"),
         ({"y": pd.date_range("2020", periods=3)}, "y must hold numbers, but it holds dates"),
         ({"sample_weight": [1, -1, 1]}, "sample_weight is -1.0 in row 1"),
         ({"sample_weight": [1, np.nan, 1]}, "sample_weight is nan"),
