@@ -17,6 +17,7 @@ from scipy.sparse import csc_array
 from spamtree.additive.bases.coded import Coded, gram, project
 from spamtree.additive.bases.design import Design
 from spamtree.additive.losses import Binomial, Huber, Loss, Multinomial, Poisson, Quantile
+from spamtree.additive.solver.iterate import Iterate, Penalty
 from spamtree.additive.solver.shapes import Cones
 from spamtree.arrays import Floats, Ints
 
@@ -142,6 +143,12 @@ class Formulation:
         self._link = move == self._point @ features.T
         self.constraints.append(self._link)
         return cp.sum(_row_deviances(loss, start, move, self.scale) @ (loss.shares / self.null_deviance))
+
+
+def stated_objective(iterate: Iterate, penalty: Penalty) -> float:
+    """The objective of the loss itself, where the iterate's own may be that of a smooth stand-in."""
+    deviance = float(iterate.loss.deviances(iterate.predictor).sum())
+    return deviance + penalty.value(iterate.design, iterate.working, iterate.coefficients)
 
 
 def check_size(design: Design, loss: Loss, columns: Ints) -> None:

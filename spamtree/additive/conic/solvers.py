@@ -59,10 +59,6 @@ class ConicSolver:
     read: Callable[[Any], Answer]
     guard: AbstractContextManager[Any]
 
-    def tolerance(self, relative_gap: float) -> float:
-        """The tolerance at which its solutions usually have this gap."""
-        return max(self.margin * relative_gap, self.finest)
-
     def solve(self, problem: cp.Problem, tolerance: float) -> Outcome:
         """Solve, from the last solution if the solver can use one, and leave the values in the variables.
 
@@ -102,7 +98,7 @@ def _uncertainty(data: Mapping[str, Any], answer: Answer) -> float:
         (data["A"], data["b"]),
         (data.get("G"), data.get("h")),
     ):  # ECOS has them in two parts.
-        if matrix is not None:
+        if matrix is not None and limits is not None:
             part, z = z[: len(limits)], z[len(limits) :]
             gap, residual = gap + limits @ part, residual + matrix.T @ part
     return float(gap + np.linalg.norm(residual) * np.linalg.norm(x))
@@ -137,7 +133,7 @@ _TABLE = (
         tolerances=("abstol", "reltol", "feastol"),
         margin=1e-3,
         finest=1e-12,
-        attempts=({"max_iters": 300},),
+        attempts=({"max_iters": 150},),
         statuses={
             0: "solved",
             10: "solved",
@@ -157,7 +153,16 @@ _TABLE = (
         tolerances=("eps_abs", "eps_rel"),
         margin=0.1,
         finest=1e-11,
-        attempts=({"max_iters": 20_000},),
+        # The objective is of order one, and on small dense systems QDLDL is quicker than MKL.
+        attempts=(
+            {
+                "max_iters": 20_000,
+                "scale": 0.5,
+                "rho_x": 1e-4,
+                "acceleration_interval": 3,
+                "linear_solver": "qdldl",
+            },
+        ),
         statuses={
             1: "solved",
             2: "stopped",
@@ -179,6 +184,6 @@ def installed_solver(name: str) -> ConicSolver:
     solver = CONIC_SOLVERS[name]
     if find_spec(name) is None:
         raise ImportError(
-            f"solver={name!r} is not installed. Run `pip install {solver.requirement}`, or choose another solver."
+            f"solver={name!r} is not installed. Run `pip install {solver.requirement}`, or choose another."
         )
     return solver

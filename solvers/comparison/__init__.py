@@ -1,0 +1,1 @@
+"""The parts of solvers.compare_solvers."""
