@@ -30,7 +30,7 @@ class Expansion(NamedTuple):
 
     @property
     def deviance(self) -> float:
-        return float(self.deviances.sum())
+        return sum(self.deviances.tolist())
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Loss:
         return self.calibrations_at(self.expand(self.start()))
 
     def _mean(self, values: Floats) -> float:
-        return float((values @ self.shares).sum())
+        return float(sum(values.dot(self.shares)))
 
 
 class Squared(Loss):
@@ -108,10 +108,14 @@ class Squared(Loss):
 
     is_quadratic = True
 
+    @cached_property
+    def _curvature(self) -> Floats:
+        return np.tile(self.shares, (len(self.y), 1))
+
     def expand(self, eta: Floats) -> Expansion:
         residuals = self.y - eta
         descent = residuals * self.shares
-        return Expansion(np.vecdot(descent, residuals), descent, self.shares[None].repeat(len(eta), 0))
+        return Expansion(np.vecdot(descent, residuals), descent, self._curvature)
 
     def slack(self, eta: Floats, dual: Floats) -> float:
         return self._mean((self.y - eta - dual) ** 2)

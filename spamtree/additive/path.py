@@ -19,7 +19,7 @@ from spamtree.additive.refit.stepwise import MAX_COEFFICIENTS, Stepwise, has_roo
 from spamtree.additive.refit.terms import Terms
 from spamtree.additive.refit.weak_effects import shows_weak_effects
 from spamtree.additive.settings import Settings
-from spamtree.additive.solver.exact import exact_solution, exact_top
+from spamtree.additive.solver.exact import SMALL_TABLE_CELLS, exact_solution, exact_top
 from spamtree.additive.solver.solution import Solution
 from spamtree.additive.solver.working_set import WorkingSetSolver
 from spamtree.arrays import Floats, Ints
@@ -27,7 +27,7 @@ from spamtree.inputs import Sample
 from spamtree.model_selection import Variant
 
 # Duality gaps over the null deviance: where only the support counts, in a fold, on a path, and for users.
-_SCREEN_TOL, _FOLD_TOL, _PATH_TOL, _FINAL_TOL = 3e-3, 1e-3, 1e-4, 1e-8
+_SCREEN_TOL, _FOLD_TOL, _PATH_TOL, _FINAL_TOL = 3e-3, 1e-3, 3e-4, 1e-8
 # The quantile loss has a corner, and each digit costs as much as all those before it.
 _QUANTILE_TOL_FACTOR = 30
 _PATH_REFIT_TOLERANCE = 0.5
@@ -45,6 +45,7 @@ class AdditiveFit:
     is_refit: bool = False
     smooth: Smooth | None = None
     smoother: Smoother | None = None
+    is_finished: bool = False
 
     @property
     def alpha(self) -> float:
@@ -121,7 +122,10 @@ class AdditivePath:
         """The coordinates for a variant's basis size."""
         size = variant["n_basis"]
         if size not in self._designs:
-            self._designs[size] = Design(self.features.resized(size))
+            # For one solve on a small table, rounding first and undoing it later would only cost time.
+            n_cells = self.counted.table.n_rows * self.n_candidates * (0 if size == "full" else size)
+            is_exact = self.settings.alpha is not None and n_cells <= SMALL_TABLE_CELLS
+            self._designs[size] = Design(self.features.resized(size), is_exact)
         return self._designs[size]
 
     def make_solver(self, design: Design) -> WorkingSetSolver:
@@ -150,6 +154,8 @@ class AdditivePath:
 
     def finish(self, fit: AdditiveFit) -> AdditiveFit:
         """The fit as users get it: solved closely, on unrounded values, and with the basis that it needs."""
+        if fit.is_finished:
+            return fit
         if fit.is_refit and fit.smooth is None:
             raise ValueError(
                 f"refit=True cannot smooth the {len(fit.selected)} columns that alpha={fit.alpha:.3g} keeps: it "
@@ -193,12 +199,13 @@ class AdditivePath:
             return fit.smooth.cost if fit.smooth else np.inf
         return self.deviance(fit) + self.degrees_of_freedom(fit) * np.log(self.sample.total_weight)
 
-    def improve(self, fit: AdditiveFit) -> AdditiveFit:
+    def improve(self, fit: AdditiveFit, price: float | None = None) -> AdditiveFit:
         if fit.smooth is None:
             return fit
         weights = self.settings.penalty_weights
         # However few the columns, one must beat the noise by more than its own smoothing weights can fake.
-        return self._searched(fit, self._usable(fit), 2 * np.log(max(self.n_candidates, 8)) * weights)
+        price = price or 2 * np.log(max(self.n_candidates, 8))
+        return self._searched(fit, self._usable(fit), price * weights)
 
     def doubts(self, fit: AdditiveFit) -> bool:
         if not fit.smooth or not fit.smoother or fit.smooth.coefficients.shape[1] > 0.8 * MAX_COEFFICIENTS:
@@ -228,7 +235,9 @@ class AdditivePath:
 
     def penalised_variant(self, rho_ratio: float) -> Variant:
         if (self.settings.rho, self.settings.rho_ratio) != (None, None) or self.settings.refit is True:
-            raise ValueError("selection='theory' sets both penalties and does not refit; leave rho, rho_ratio and refit out.")
+            raise ValueError(
+                "selection='theory' sets both penalties and does not refit; leave rho, rho_ratio and refit out."
+            )
         size = self.settings.penalised_size(self.sample.total_weight)
         return {"rho_ratio": rho_ratio, "n_basis": size, "refit": False}
 

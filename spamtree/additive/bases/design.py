@@ -19,6 +19,7 @@ from spamtree.additive.bases.features import Features
 from spamtree.additive.bases.levels import N_LEVELS
 from spamtree.additive.bases.spectra import falling_spectra
 from spamtree.arrays import Floats, Ints
+from spamtree.compiling import compiled
 
 # How a column's rows find their features.
 BYTES = 0  # A byte for each row picks a line of the table.
@@ -29,8 +30,6 @@ _FIELDS = "layout start width rank n_levels table_start rotation_start entry_sta
 COLUMN = np.dtype([(name, np.int64) for name in _FIELDS.split()])
 
 MAX_EXACT_CELLS = 10_000_000
-# Up to here a pass over the features themselves is quicker than one over 256 levels.
-_FEW_ROWS, _CACHED_CELLS = 320, 3_000_000
 _LOST_IN_ROUNDING = 1e-12
 
 
@@ -49,11 +48,11 @@ class Packed(NamedTuple):
 class Design:
     """Every column's coordinates. Coefficients are flat: column j owns ``width`` from ``start``.
 
-    Only the first ``rank`` of them are used. A column starts out rounded to bytes unless the table is
-    small; ``with_exact`` undoes that for the few that need it.
+    Only the first ``rank`` of them are used. Columns start out rounded to bytes unless ``is_exact``;
+    ``with_exact`` undoes that for the few that need it.
     """
 
-    def __init__(self, features: Features) -> None:
+    def __init__(self, features: Features, is_exact: bool = False) -> None:
         self.features = features
         table, levels = features.table, features.levels
         self.row_shares = levels.row_shares
@@ -76,12 +75,11 @@ class Design:
         self.packed = Packed(
             columns, cells, rows, codes.astype(np.uint16), np.zeros(0), rotations, np.ones(self.size)
         )
-        is_small = table.n_rows <= _FEW_ROWS and table.n_rows * self.size <= _CACHED_CELLS
         pieces = _Pieces(self.packed)
         for kind, basis in kinds:
             if not features.is_roundable(kind[0]):
                 self._place_entries(pieces, kind[0], features.coded(kind[0], basis, "exact"))
-            elif is_small and not features.is_factor[kind[0]]:
+            elif is_exact and not features.is_factor[kind[0]]:
                 self._place_rows(pieces, kind, basis)
             else:
                 self._place_bytes(pieces, kind, basis)
@@ -94,7 +92,9 @@ class Design:
 
     def scratch(self) -> Floats:
         """Working memory for the compiled passes."""
-        return np.empty((2, max(self.packed.columns["n_levels"].max(), self.packed.columns["width"].max())))
+        longest = max(self.packed.columns["n_levels"].max(), self.packed.columns["width"].max())
+        length = -(-longest // 8) * 8
+        return _aligned(2 * length).reshape(2, length)
 
     def span(self, j: int) -> slice:
         """Where a column's coefficients lie."""
@@ -103,10 +103,7 @@ class Design:
 
     def positions(self, columns: Ints) -> Ints:
         """Where the coefficients of several columns lie."""
-        ranks = self.ranks[columns]
-        return np.repeat(self.packed.columns["start"][columns] - _starts(ranks), ranks) + np.arange(
-            ranks.sum()
-        )
+        return _positions(self.packed.columns, columns)
 
     def eigenvalues(self, j: int) -> Floats:
         """The falling variances ``d`` of a column's directions of unit Hilbert norm."""
@@ -229,14 +226,30 @@ class _Pieces:
 
     def joined(self) -> Packed:
         return self._packed._replace(
-            tables=_joined(self._tables), entry_rows=_joined(self._rows), entry_levels=_joined(self._levels)
+            tables=np.concatenate(self._tables, out=_aligned(self._n_cells)),
+            entry_rows=np.concatenate(self._rows),
+            entry_levels=np.concatenate(self._levels),
         )
 
 
-def _joined(arrays: list[NDArray]) -> NDArray:
-    filled = [array for array in arrays if len(array)] or arrays[:1]
-    return filled[0] if len(filled) == 1 else np.concatenate(filled)
+def _aligned(size: int) -> Floats:
+    """An array that starts on a cache line. Vector loads that straddle two cost a third more."""
+    spare = np.empty(size + 8)
+    return spare[-spare.ctypes.data % 64 // 8 :][:size]
 
 
 def _starts(sizes: Ints) -> Ints:
     return np.cumsum(sizes) - sizes
+
+
+@compiled
+def _positions(records: NDArray[np.void], columns: Ints) -> Ints:
+    count = 0
+    for j in columns:
+        count += records[j].rank
+    positions, count = np.empty(count, np.int64), 0
+    for j in columns:
+        for k in range(records[j].rank):
+            positions[count] = records[j].start + k
+            count += 1
+    return positions

@@ -78,6 +78,8 @@ class Features:
 
     def resized(self, n_basis: int | Literal["full"]) -> Self:
         """The same columns with another number of directions."""
+        if n_basis == self.n_basis:
+            return self
         features = copy.copy(self)
         features.n_basis, features._bases = n_basis, {}
         return features

@@ -7,6 +7,7 @@ far inside its ball needs no new pass over the rows.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -42,11 +43,13 @@ class Certifier:
         self._descent = iterate.expansion.descent
         self._drifts = np.full(n_columns, np.inf)
         self._roots, self._distances = np.zeros(n_columns), np.zeros(n_columns)
-        self._measured_at: tuple[float, float] | None = None
+        self._is_scored = False
 
     def suspects(self, penalty: Penalty, margin: float) -> Ints:
         """Columns whose last score would be outside if the penalty were ``margin`` times as large."""
-        self._rescore(self._columns[np.isinf(self._drifts[self._columns])], penalty)
+        if not self._is_scored or self._cones.rows:
+            self._rescore(self._columns[np.isinf(self._drifts[self._columns])], penalty)
+            self._is_scored = True
         self._measure(self._columns, margin * penalty.hilbert)
         return self._columns[self._distances[self._columns] > margin * penalty.empirical[self._columns]]
 
@@ -61,7 +64,8 @@ class Certifier:
         """The gap at the iterate. ``suspects`` must have seen this penalty first."""
         iterate = self._iterate
         design, descent, shares = iterate.design, iterate.expansion.descent, iterate.loss.shares
-        self._drifts += np.sqrt(((descent - self._descent) ** 2 / shares).sum())
+        move = descent - self._descent
+        self._drifts += math.sqrt(np.vdot(move, move / shares))
         self._descent = descent
         self._drifts[active] = np.inf
         is_doubtful = self._distances + self._drifts > penalty.empirical
@@ -69,7 +73,7 @@ class Certifier:
         self._rescore(doubtful, penalty)
         self._measure(doubtful, penalty.hilbert)
         outside = doubtful[self._distances[doubtful] > penalty.empirical[doubtful]]
-        growth = float(self._gauges(outside, penalty).max(initial=1.0))
+        growth = max(self._gauges(outside, penalty).tolist(), default=1.0)
         reached = 2 * np.vdot(self._scores, iterate.coefficients) / growth
         of_penalty = penalty.value(design, active, iterate.coefficients) - float(reached)
         of_loss = iterate.loss.slack(iterate.predictor, descent / (shares * growth))

@@ -5,229 +5,114 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
-from spamtree.additive.bases.design import Packed
-from spamtree.additive.solver.passes import matrix_times, score, subtract
-from spamtree.additive.solver.shrinkage import block_norms, shrink
+from spamtree.additive.solver.iterate import Iterate, Penalty
+from spamtree.additive.solver.sweep import sweep
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled, inlined
 
 _MEMORY = 6
-_MAX_INNER_STEPS = 20
+_FIRST_EPOCH = 3
 
 
 class Quadratic(NamedTuple):
-    """``sum residuals^2 / (2 weights)`` with the intercept profiled out, in a row for each output.
+    """``sum residuals^2 / weights`` with the intercept profiled out, in a row for each output.
 
     ``residuals`` is the weighted working residual, and a row of ``weights`` may be one weight for all.
     ``centres`` and ``hessians`` are the blocks' feature means and Gram matrices under these weights.
-    ``hessians`` is empty when they are all the identity, and a block's step is then exact at once.
+    ``hessians`` is None when they are all the identity, and a block's step is then exact at once.
     """
 
     residuals: Floats
     weights: Floats
     centres: Floats
-    hessians: Floats
+    hessians: Floats | None
 
 
-@compiled
-def descend(
-    design: Packed,
-    model: Quadratic,
-    working: Ints,
-    positions: Ints,
-    coefficients: Floats,
-    a: Floats,
-    m: Floats,
-    roots: Floats,
-    work: Floats,
-    goal: float,
-    reduction: float,
-    max_sweeps: int,
-) -> tuple[int, float]:
-    """Sweep until the unrest falls to ``goal``, or by ``reduction``; return the sweeps made and the unrest.
+class Descent:
+    """Sweeps over an iterate's coefficients. Its predictor is left for the caller to bring up to date."""
 
-    The unrest is the largest move of a block's gradient in a sweep times the sum of the blocks' norms,
-    which is the size of the duality gap. ``positions`` lists the coefficients of the ``working`` columns.
-    """
-    n_outputs, n_rows = model.residuals.shape
-    size = n_outputs * len(positions)
-    # A line of the history: the coefficients after a sweep, the residuals there, and the sweep's move.
-    history = np.empty((_MEMORY + 1, 2 * size + n_outputs * n_rows))
-    products, mixture = np.empty((_MEMORY, _MEMORY)), np.empty(_MEMORY)
-    unrest, n_stored = 0.0, 0
-    for sweep in range(max_sweeps):
-        unrest = _sweep(design, model, working, coefficients, a, m, roots, work)
-        if sweep == 0:
-            goal = max(goal, reduction * unrest)
-        if unrest <= goal or sweep == max_sweeps - 1:
-            return sweep + 1, unrest
-        slot, current = n_stored % _MEMORY, history[_MEMORY]
-        _exchange(history[slot], coefficients, positions, model.residuals, False)
-        if sweep > 0:
-            n_stored += 1
-            _record_move(history, slot, min(n_stored, _MEMORY), size, products)
-        for k in range(len(current) - size):
-            current[k] = history[slot, k]
-        if n_stored > 1 and _mix(history, products, min(n_stored, _MEMORY), size, mixture):
-            before = _objective(design, model, working, coefficients, a, m)
-            _exchange(current, coefficients, positions, model.residuals, True)
-            if not _objective(design, model, working, coefficients, a, m) < before:
-                _exchange(history[slot], coefficients, positions, model.residuals, True)
-                _exchange(current, coefficients, positions, model.residuals, False)
-    return max_sweeps, unrest
+    def __init__(self, iterate: Iterate) -> None:
+        self._iterate = iterate
+        self._roots = np.zeros(len(iterate.design.ranks))
+        self._generator = np.random.default_rng(0)
+
+    def run(
+        self,
+        model: Quadratic,
+        columns: Ints,
+        penalty: Penalty,
+        goal: float,
+        reduction: float,
+        max_sweeps: int,
+    ) -> tuple[int, float]:
+        """Sweep until the unrest falls to ``goal``, or by ``reduction``; return the sweeps and the unrest."""
+        order, epoch, anderson = self._generator.permutation(columns), 0, None
+        for count in range(1, max_sweeps + 1):
+            unrest = self._sweep(model, order, penalty)
+            goal = max(goal, reduction * unrest) if count == 1 else goal
+            if unrest <= goal or count == max_sweeps:
+                break
+            # A fixed order crawls when all columns share a factor, and Anderson's method needs one. So
+            # the order is drawn afresh for epochs that double in length.
+            if count == 2 * epoch + _FIRST_EPOCH:
+                order, epoch, anderson = self._generator.permutation(columns), count, None
+            if count >= _FIRST_EPOCH:
+                anderson = anderson or _Anderson(self._iterate, model, columns, penalty)
+                anderson.accelerate()
+        return count, unrest
+
+    def _sweep(self, model: Quadratic, order: Ints, penalty: Penalty) -> float:
+        iterate, totals = self._iterate, np.zeros(len(model.residuals))
+        a, m = penalty.hilbert, penalty.empirical
+        packed, work = iterate.design.packed, iterate.scratch
+        unrest = sweep(
+            packed, order, iterate.coefficients, model.residuals, totals, *model[1:], a, m, self._roots, work
+        )
+        if len(packed.entry_rows):  # Listed columns leave the intercept's part of their steps until now.
+            weights = np.broadcast_to(model.weights, model.residuals.shape)
+            model.residuals[:] -= weights * (totals / weights.sum(axis=1))[:, None]
+        return unrest
 
 
-@inlined
-def _sweep(
-    design: Packed, model: Quadratic, working: Ints, coefficients: Floats, a: Floats, m: Floats,
-    roots: Floats, work: Floats,
-) -> float:  # fmt: skip
-    n_outputs, widest = len(coefficients), 0
-    for j in working:
-        widest = max(widest, design.columns[j].width)
-    gradient, block, step = np.empty((n_outputs, widest)), np.empty((n_outputs, widest)), np.empty(widest)
-    totals = np.zeros(n_outputs)
-    largest_move = norms = 0.0
-    for j in working:
-        start, rank = design.columns[j].start, design.columns[j].rank
-        for output in range(n_outputs):
-            centres = model.centres[output]
-            score(design, j, model.residuals[output], totals[output], centres, work, gradient[output])
-            for k in range(rank):
-                block[output, k] = coefficients[output, np.uint64(start + k)]
-        if model.hessians.size:
-            curvature = _solve_curved(design, j, model.hessians, gradient, block, a[j], m[j], roots, work)
+class _Anderson:
+    """Jumps to the affine mixture of the last few sweeps' results whose moves cancel best, if it is lower."""
+
+    def __init__(self, iterate: Iterate, model: Quadratic, columns: Ints, penalty: Penalty) -> None:
+        self._iterate, self._model, self._columns, self._penalty = iterate, model, columns, penalty
+        rows = np.arange(len(model.residuals))[:, None] * iterate.design.size
+        self._places = (rows + iterate.design.positions(columns)).ravel()
+        self._points, self._moves = np.empty((2, _MEMORY, len(self._places)))
+        self._residuals = np.empty((_MEMORY, model.residuals.size))
+        self._start: Floats | None = None
+        self._count = 0
+
+    def accelerate(self) -> None:
+        """To be called after each sweep."""
+        coefficients, residuals = self._iterate.coefficients, self._model.residuals.ravel()
+        point = coefficients.take(self._places)
+        start, self._start = self._start, point
+        if start is None:
+            return
+        slot, self._count = self._count % _MEMORY, self._count + 1
+        self._points[slot], self._moves[slot], self._residuals[slot] = point, point - start, residuals
+        moves = self._moves[: self._count]
+        if len(moves) < 2:
+            return
+        _, mixture, failure = dposv(moves.dot(moves.T), np.ones(len(moves)))
+        if failure:
+            return
+        mixture /= mixture.sum()
+        before, mixed = self._objective(), mixture.dot(self._points[: len(moves)])
+        coefficients.put(self._places, mixed)
+        np.dot(mixture, self._residuals[: len(moves)], out=residuals)
+        if self._objective() < before and np.abs(mixture).max() < 1e4:  # Beyond that, rounding creeps in.
+            self._start = mixed
         else:
-            curvature = 1.0
-            for output in range(n_outputs):
-                for k in range(rank):
-                    block[output, k] += gradient[output, k]
-            roots[j] = shrink(block, design.eigenvalues[start:], rank, a[j], m[j], roots[j], step)
-        move = norm = 0.0
-        for output in range(n_outputs):
-            for k in range(rank):
-                step[k] = block[output, k] - coefficients[output, np.uint64(start + k)]
-                coefficients[output, np.uint64(start + k)] = block[output, k]
-                move += step[k] ** 2
-                norm += block[output, k] ** 2
-            if move > 0:
-                weights, centres = model.weights[output], model.centres[output]
-                totals[output] += subtract(design, j, step, weights, centres, work, model.residuals[output])
-        largest_move, norms = max(largest_move, curvature * np.sqrt(move)), norms + np.sqrt(norm)
-    for output in range(n_outputs):
-        if totals[output] != 0:
-            _recentre(model.residuals[output], model.weights[output], totals[output])
-    return largest_move * (norms + largest_move)
+            coefficients.put(self._places, point)
+            residuals[:] = self._residuals[slot]
 
-
-@inlined
-def _recentre(residuals: Floats, weights: Floats, total: float) -> None:
-    shift = total / weights.sum()
-    for i in range(len(residuals)):
-        residuals[i] -= total / len(residuals) if len(weights) == 1 else shift * weights[i]
-
-
-@inlined
-def _solve_curved(
-    design: Packed, j: int, hessians: Floats, gradient: Floats, block: Floats, a: float, m: float,
-    roots: Floats, work: Floats,
-) -> float:  # fmt: skip
-    """Proximal gradient steps on one block of the model; returns the block's mean curvature."""
-    column = design.columns[j]
-    rank, first, trial = column.rank, column.rotation_start, np.empty(block.shape)
-    bound = trace = 0.0
-    for output in range(len(block)):
-        for k in range(rank):
-            row_sum = 0.0
-            for other in range(rank):
-                row_sum += abs(hessians[output, first + k * rank + other])
-            bound, trace = max(bound, row_sum), trace + hessians[output, first + k * rank + k]
-    first_move = 0.0
-    for _ in range(_MAX_INNER_STEPS):
-        for output in range(len(block)):
-            for k in range(rank):
-                trial[output, k] = block[output, k] + gradient[output, k] / bound
-        d = design.eigenvalues[column.start :]
-        roots[j] = shrink(trial, d, rank, a / bound, m / bound, roots[j], work[0])
-        move = 0.0
-        for output in range(len(block)):
-            for k in range(rank):
-                work[0, k], block[output, k] = trial[output, k] - block[output, k], trial[output, k]
-                move += work[0, k] ** 2
-            matrix_times(hessians[output], first, rank, rank, work[0], work[1])
-            for k in range(rank):
-                gradient[output, k] -= work[1, k]
-        first_move = max(first_move, move)
-        if move <= 0.01 * first_move:
-            break
-    return trace / (rank * len(block))
-
-
-@inlined
-def _exchange(line: Floats, coefficients: Floats, positions: Ints, residuals: Floats, restore: bool) -> None:
-    """Save the coefficients and residuals to a line of the history, or restore them from it."""
-    n_outputs, n_rows = residuals.shape
-    for output in range(n_outputs):
-        saved = line[output * len(positions) :]
-        for k in range(len(positions)):
-            if restore:
-                coefficients[output, positions[k]] = saved[k]
-            else:
-                saved[k] = coefficients[output, positions[k]]
-        saved = line[n_outputs * len(positions) + output * n_rows :]
-        source, target = (saved, residuals[output]) if restore else (residuals[output], saved)
-        for i in range(n_rows):
-            target[i] = source[i]
-
-
-@inlined
-def _record_move(history: Floats, slot: int, count: int, size: int, products: Floats) -> None:
-    move = history[slot, history.shape[1] - size :]
-    for k in range(size):
-        move[k] = history[slot, k] - history[_MEMORY, k]
-    for other in range(count):
-        other_move, product = history[other, history.shape[1] - size :], 0.0
-        for k in range(size):
-            product += move[k] * other_move[k]
-        products[slot, other] = products[other, slot] = product
-
-
-@inlined
-def _mix(history: Floats, products: Floats, count: int, size: int, mixture: Floats) -> bool:
-    """Put in the last line the affine mixture of the others whose moves cancel best."""
-    system = products.copy()
-    for row in range(count):
-        system[row, row] *= 1 + 1e-9
-        mixture[row] = 1.0
-    for pivot in range(count):  # Gauss-Jordan: LAPACK would cost more to compile than this does to run.
-        for row in range(count):
-            factor = system[row, pivot] / system[pivot, pivot] if row != pivot else 0.0
-            mixture[row] -= factor * mixture[pivot]
-            for k in range(count):
-                system[row, k] -= factor * system[pivot, k]
-    total = 0.0
-    for row in range(count):
-        mixture[row] /= system[row, row]
-        total += mixture[row]
-    if not 0 < total < np.inf:
-        return False
-    for row in range(count):
-        weight, keep = mixture[row] / total, 1.0 if row else 0.0
-        for k in range(history.shape[1] - size):
-            history[_MEMORY, k] = keep * history[_MEMORY, k] + weight * history[row, k]
-    return True
-
-
-@inlined
-def _objective(
-    design: Packed, model: Quadratic, working: Ints, coefficients: Floats, a: Floats, m: Floats
-) -> float:
-    norms, value = block_norms(design, working, coefficients), 0.0
-    for place, j in enumerate(working):
-        value += a[j] * norms[0, place] + m[j] * norms[1, place]
-    for output in range(len(coefficients)):
-        residuals, weights = model.residuals[output], model.weights[output]
-        for i in range(len(residuals)):
-            value += residuals[i] ** 2 / (2 * (weights[0] if len(weights) == 1 else weights[i]))
-    return value
+    def _objective(self) -> float:
+        iterate, (residuals, weights, _, _) = self._iterate, self._model
+        loss = np.vdot(residuals, residuals / weights)
+        return loss + self._penalty.value(iterate.design, self._columns, iterate.coefficients)

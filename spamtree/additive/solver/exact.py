@@ -17,7 +17,7 @@ MakeSolver = Callable[[Design], WorkingSetSolver]
 # Rounding moves a score by a few hundredths of its size, so columns this near the boundary are redone.
 _MARGIN = 0.9
 _SPARE_COLUMNS = 20
-_SMALL_TABLE_CELLS = 1_000_000
+SMALL_TABLE_CELLS = 1_000_000
 
 
 def exact_solution(solution: Solution, make_solver: MakeSolver, tolerance: float) -> Solution:
@@ -26,7 +26,8 @@ def exact_solution(solution: Solution, make_solver: MakeSolver, tolerance: float
     if design.is_exact.all() and solution.gap <= tolerance * solution.null_deviance:
         return solution
     matters = _rounding_matters(solution)
-    design = _unrounded(design, solution.selected, matters)
+    is_small = len(design.row_shares) * design.size <= SMALL_TABLE_CELLS
+    design = _unrounded(design, np.arange(len(design.is_exact)) if is_small else solution.selected, matters)
     while True:
         solver = make_solver(design)
         solver.start_from(solution)
@@ -43,10 +44,10 @@ def exact_top(design: Design, make_solver: MakeSolver, rho: float, rho_ratio: fl
     solver = make_solver(design)
     alphas = _entry_alphas(solver, rho, rho_ratio)
     first = np.argsort(-alphas)[:_SPARE_COLUMNS]
-    first = first[alphas[first] > _MARGIN * alphas.max()]
+    first = first[alphas[first] > _MARGIN**4 * alphas.max()]
     exact = _unrounded(design, np.union1d(first, solver.iterate.active), matters=False)
     if exact is not design:
-        alphas = _entry_alphas(make_solver(exact), rho, rho_ratio, None if exact.is_exact.all() else first)
+        alphas = _entry_alphas(make_solver(exact), rho, rho_ratio, first)
     # Without the last factor, rounding would decide whether a fit at the top is empty.
     return float(alphas.max()) * (1 + 1e-7)
 
@@ -61,8 +62,6 @@ def _entry_alphas(
 
 def _unrounded(design: Design, columns: Ints, matters: bool) -> Design:
     n_rows = len(design.row_shares)
-    if n_rows * design.size <= _SMALL_TABLE_CELLS:
-        columns = np.arange(len(design.is_exact))
     if design.is_exact[columns].all() or (n_rows * len(columns) > MAX_EXACT_CELLS and not matters):
         return design
     return design.with_exact(columns)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -12,34 +10,26 @@ import numpy as np
 from spamtree.additive.bases.coded import Coded, evaluate
 from spamtree.additive.bases.design import Design
 from spamtree.additive.losses import Expansion, Loss
-from spamtree.additive.solver.shrinkage import block_norms
+from spamtree.additive.solver.shrinkage import half_penalty, nonzero_columns
 from spamtree.arrays import Floats, Ints
 
 _MAX_HALVINGS = 30
 
 
-@dataclass(frozen=True, eq=False)
 class Penalty:
-    """``sum_j weights_j (rho ||f_j||_H + alpha ||f_j||_n)``. The solvers halve it, as they do the loss."""
+    """``sum_j weights_j (rho ||f_j||_H + alpha ||f_j||_n)``.
 
-    alpha: float
-    rho: float
-    weights: Floats
+    The solvers halve it, as they do the loss: ``hilbert`` and ``empirical`` are each column's a and m.
+    """
 
-    @cached_property
-    def hilbert(self) -> Floats:
-        """Each column's ``a``."""
-        return self.rho / 2 * self.weights
-
-    @cached_property
-    def empirical(self) -> Floats:
-        """Each column's ``m``."""
-        return self.alpha / 2 * self.weights
+    def __init__(self, alpha: float, rho: float, weights: Floats) -> None:
+        self.alpha, self.rho, self.weights = alpha, rho, weights
+        self.hilbert, self.empirical = rho / 2 * weights, alpha / 2 * weights
 
     def value(self, design: Design, columns: Ints, coefficients: Floats) -> float:
         """The penalty of these columns, not halved."""
-        hilbert, empirical = block_norms(design.packed, columns, coefficients) @ self.weights[columns]
-        return float(self.rho * hilbert + self.alpha * empirical)
+        records, eigenvalues = design.packed.columns, design.packed.eigenvalues
+        return 2 * half_penalty(records, eigenvalues, columns, coefficients, self.hilbert, self.empirical)
 
 
 class Iterate:
@@ -74,7 +64,7 @@ class Iterate:
     @property
     def active(self) -> Ints:
         """The columns that are not zero."""
-        return self.working[block_norms(self.design.packed, self.working, self.coefficients)[1] > 0]
+        return self.working[nonzero_columns(self.design.packed.columns, self.working, self.coefficients)]
 
     def objective(self, penalty: Penalty) -> float:
         """The objective that the expansion belongs to."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from spamtree.additive.solver.descent import Quadratic, descend
+from spamtree.additive.solver.descent import Descent, Quadratic
 from spamtree.additive.solver.iterate import Iterate, Penalty
 from spamtree.additive.solver.newton import Newton
 from spamtree.additive.solver.passes import curve_columns
@@ -12,8 +12,6 @@ from spamtree.additive.solver.shapes import Cones
 from spamtree.arrays import Ints
 
 _MAX_STEPS = 30
-# Compiled loops cannot be interrupted, so each call is kept to about this long.
-_NANOSECONDS_PER_CALL = 5e8
 _FEWEST_SWEEPS = 8
 # A quadratic model of another loss is not worth solving more closely than this.
 _MODEL_REDUCTION = 0.03
@@ -25,21 +23,21 @@ class NativeBackend:
     def __init__(self, iterate: Iterate, cones: Cones, newton: Newton) -> None:
         self._cones, self._newton = cones, newton
         design, n_outputs = iterate.design, len(iterate.predictor)
-        self._roots = np.zeros(len(design.ranks))
+        self._descent = Descent(iterate)
         self._centres = np.tile(design.centres, (n_outputs, 1))
-        n_entries = 0 if iterate.loss.is_quadratic else len(design.packed.rotations)
-        self._hessians = np.empty((n_outputs, n_entries))
+        self._hessians = (
+            None if iterate.loss.is_quadratic else np.empty((n_outputs, len(design.packed.rotations)))
+        )
         self._shaped = np.array(list(cones.rows), dtype=np.int64)
 
     def improve(self, iterate: Iterate, penalty: Penalty, goal: float) -> float:
         working = iterate.working
         plain = np.setdiff1d(working, self._shaped) if len(self._shaped) else working
         n_outputs, n_rows = iterate.predictor.shape
-        sweep_cost = n_outputs * max(len(working), 1) * (0.8 * n_rows + 700)
-        longest = max(int(_NANOSECONDS_PER_CALL / sweep_cost), 1)
+        sweep_cost = 4e4 + n_outputs * len(working) * (1.1 * n_rows + 1000)
         budget, spent = _FEWEST_SWEEPS, 0.0
         for _ in range(_MAX_STEPS):
-            sweeps, unrest = self._descend(iterate, plain, penalty, goal, min(budget, longest))
+            sweeps, unrest = self._descend(iterate, plain, penalty, goal, budget)
             unrest += sum(self._step_in_cone(iterate, j, penalty) for j in self._cones.among(working))
             is_exact = iterate.loss.overshoot == 1 or sweeps == 1
             if unrest <= goal and is_exact:
@@ -60,38 +58,26 @@ class NativeBackend:
         """Minimise the quadratic model over these columns and the intercept, and move towards its minimum."""
         design, loss, expansion = iterate.design, iterate.loss, iterate.expansion
         weights = expansion.curvature
-        if not loss.is_quadratic:
+        if self._hessians is not None:
             weights = weights * loss.overshoot
             for row, centres, hessians in zip(weights, self._centres, self._hessians, strict=True):
                 curve_columns(design.packed, columns, row, iterate.scratch, centres, hessians)
             before = iterate.objective(penalty)
-        residuals = (
-            expansion.descent - weights * (expansion.descent.sum(axis=1) / weights.sum(axis=1))[:, None]
-        )
+        residuals = expansion.descent.copy()
+        if not loss.is_quadratic:  # Squared error starts at the best intercept, and stays there.
+            residuals -= weights * (residuals.sum(axis=1) / weights.sum(axis=1))[:, None]
         is_even = loss.is_quadratic and not design.features.levels.is_weighted
         model = Quadratic(
             residuals, weights[:, :1].copy() if is_even else weights, self._centres, self._hessians
         )
-        positions = design.positions(columns)
-        origin, predictor = iterate.coefficients[:, positions], iterate.predictor
-        progress = descend(
-            design.packed,
-            model,
-            columns,
-            positions,
-            iterate.coefficients,
-            penalty.hilbert,
-            penalty.empirical,
-            self._roots,
-            iterate.scratch,
-            goal,
-            0.0 if loss.is_quadratic else _MODEL_REDUCTION,
-            max_sweeps,
-        )
-        change = (expansion.descent - residuals) / weights
         if loss.is_quadratic:
-            iterate.move(predictor + change)
+            progress = self._descent.run(model, columns, penalty, goal, 0.0, max_sweeps)
+            iterate.move(iterate.predictor + (expansion.descent - residuals) / weights)
             return progress
+        positions = design.positions(columns)
+        origin, predictor = iterate.coefficients.take(positions, axis=1), iterate.predictor
+        progress = self._descent.run(model, columns, penalty, goal, _MODEL_REDUCTION, max_sweeps)
+        change = (expansion.descent - residuals) / weights
         step = iterate.coefficients[:, positions] - origin
         iterate.coefficients[:, positions] = origin
         iterate.backtrack(penalty, before, positions, lambda t: (origin + t * step, predictor + t * change))

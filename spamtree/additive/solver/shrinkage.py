@@ -7,10 +7,12 @@ g by m. A block with several outputs behaves as one whose ``energy`` is ``z^2`` 
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from spamtree.additive.bases.design import Packed
-from spamtree.arrays import Floats, Ints
+from spamtree.arrays import Bools, Floats, Ints
 from spamtree.compiling import compiled, inlined
 
 
@@ -102,14 +104,25 @@ def measure_gauges(
 
 
 @compiled
-def block_norms(design: Packed, columns: Ints, coefficients: Floats) -> Floats:
-    """Two rows: the Hilbert norm and the empirical norm of these columns' components."""
-    norms = np.empty((2, len(columns)))
-    for place, j in enumerate(columns):
-        start, hilbert, empirical = design.columns[j].start, 0.0, 0.0
-        for k in range(np.uint64(start), np.uint64(start + design.columns[j].rank)):
-            for output in range(len(coefficients)):
-                hilbert += coefficients[output, k] ** 2 / design.eigenvalues[k]
+def half_penalty(records: Any, d: Floats, columns: Ints, coefficients: Floats, a: Floats, m: Floats) -> float:
+    """The two norms, summed over these columns."""
+    total = 0.0
+    for j in columns:
+        hilbert = empirical = 0.0
+        for output in range(len(coefficients)):
+            for k in range(np.uint64(records[j].start), np.uint64(records[j].start + records[j].rank)):
+                hilbert += coefficients[output, k] ** 2 / d[k]
                 empirical += coefficients[output, k] ** 2
-        norms[0, place], norms[1, place] = np.sqrt(hilbert), np.sqrt(empirical)
-    return norms
+        total += a[j] * np.sqrt(hilbert) + m[j] * np.sqrt(empirical)
+    return total
+
+
+@compiled
+def nonzero_columns(records: Any, columns: Ints, coefficients: Floats) -> Bools:
+    """Which of these columns have any coefficient."""
+    is_nonzero = np.zeros(len(columns), np.bool_)
+    for place, j in enumerate(columns):
+        for output in range(len(coefficients)):
+            for k in range(records[j].start, records[j].start + records[j].rank):
+                is_nonzero[place] |= coefficients[output, k] != 0
+    return is_nonzero

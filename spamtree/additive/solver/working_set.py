@@ -64,9 +64,7 @@ class WorkingSetSolver:
         """Solve until the duality gap is at most ``tolerance`` times the null deviance."""
         iterate, certifier = self.iterate, self.certifier
         # Where the fit is nearly perfect, a gap that is small beside the null deviance could be most of it.
-        target = tolerance * float(
-            np.clip(100 * self._objective, 1e-4 * self.null_deviance, self.null_deviance)
-        )
+        target = tolerance * min(max(100 * self._objective, 1e-4 * self.null_deviance), self.null_deviance)
         if alpha == rho == 0 or self.null_deviance == 0:
             gain = self._settle(self._usable if self.null_deviance else self._free, target)
             return self._solution(self._unpenalised, iterate.active, gain + self._sharpen_start(), 1)
@@ -85,9 +83,9 @@ class WorkingSetSolver:
             active = iterate.active
             gap = certifier.gap(penalty, active)
             entering = gap.outside
-            is_closed = np.isin(entering, iterate.working, kind="table").all()
+            is_closed = np.count_nonzero(self._is_working[entering]) == len(entering)
             if is_closed and estimate > 0:
-                self._gap_per_estimate = float(np.clip(gap.of_penalty / estimate, 0.05, 1e6))
+                self._gap_per_estimate = min(max(gap.of_penalty / estimate, 0.05), 1e6)
             best, idle = min(best, gap.total), idle + 1 if is_closed and gap.total > 0.95 * best else 0
             if gap.total + unsettled <= target:
                 break
@@ -101,12 +99,12 @@ class WorkingSetSolver:
 
     def _admit(self, active: Ints, entering: Ints, penalty: Penalty) -> bool:
         """Set the working set, which at most doubles. Returns whether some columns had to wait."""
-        is_working = np.zeros(len(self.weights), dtype=bool)
+        is_working = self._is_working = np.zeros(len(self.weights), dtype=bool)
         is_working[active] = is_working[self._free] = True
         waiting = entering[~is_working[entering]]
         count = max(_FEWEST_ADMITTED, len(active))
         is_working[self.certifier.strongest(waiting, count, penalty)] = True
-        self.iterate.working = np.flatnonzero(is_working)
+        self.iterate.working = is_working.nonzero()[0]
         return len(waiting) > count
 
     def _extrapolate(self, alpha: float) -> Ints:
@@ -171,12 +169,12 @@ class WorkingSetSolver:
     def _solution(self, penalty: Penalty, active: Ints, gap: float, n_rounds: int) -> Solution:
         iterate, design = self.iterate, self.iterate.design
         deviances = iterate.loss.deviances(iterate.predictor, iterate.expansion)
-        self._objective = float(deviances.sum()) + penalty.value(design, active, iterate.coefficients)
+        self._objective = sum(deviances.tolist()) + penalty.value(design, active, iterate.coefficients)
         return Solution(
             design=design,
             penalty=penalty,
             selected=active,
-            coefficients=iterate.coefficients[:, design.positions(active)],
+            coefficients=iterate.coefficients.take(design.positions(active), axis=1),
             intercept=iterate.intercept,
             deviances=deviances,
             curvatures=iterate.expansion.curvature.sum(axis=1),
