@@ -76,8 +76,21 @@ class Loss:
         """Values p for which the curvature between two outputs is ``-shares p_k p_l``, if there is any."""
         return None
 
+    @property
+    def resolution(self) -> float:
+        """A deviance that is no more than rounding."""
+        return 0.0
+
+    def stand_in_gap(self, eta: Floats, expansion: Expansion) -> float:
+        """For a loss whose expansion is that of a smooth stand-in, the gap that solving that would leave."""
+        return 0.0
+
     def sharpened(self, eta: Floats) -> Self:
-        """A closer stand-in, for a loss whose expansion is that of a smooth stand-in."""
+        """The loss with a closer stand-in."""
+        return self
+
+    def softened(self) -> Self:
+        """The stand-in as a loss in its own right, which is good enough to find a support."""
         return self
 
     def rescaled(self, eta: Floats, n_observations: float) -> Self:
@@ -162,6 +175,7 @@ class Quantile(Loss):
     quantile: float
     width: Floats
     tilt: Floats | float = 0.0
+    is_soft: bool = False
 
     def start(self) -> Floats:
         return np.zeros_like(self.y) + weighted_quantile(self.y, self.shares, self.quantile)
@@ -181,7 +195,15 @@ class Quantile(Loss):
 
     def slack(self, eta: Floats, dual: Floats) -> float:
         residuals = self.y - eta
-        return 2 * self._mean((self.quantile - (residuals < 0) - dual) * residuals)
+        if not self.is_soft:
+            return 2 * self._mean((self.quantile - (residuals < 0) - dual) * residuals)
+        return 2 * self._mean(self.width * _surprise(dual + 1 - self.quantile, residuals / self.width))
+
+    def stand_in_gap(self, eta: Floats, expansion: Expansion) -> float:
+        return 0.0 if self.is_soft else max(self.slack(eta, expansion.descent / self.shares), 0.0)
+
+    def softened(self) -> Self:
+        return replace(self, is_soft=True)
 
     def sharpened(self, eta: Floats) -> Self:
         tilt = np.clip((self.y - eta) / self.width + self.tilt, -3, 3)
@@ -200,6 +222,10 @@ class Poisson(Loss):
     @cached_property
     def _least(self) -> Floats:
         return xlogy(self.y, self.y) - self.y
+
+    @property
+    def resolution(self) -> float:
+        return 1e-13 * self._mean(np.abs(self._least) + self.y) + 1e-90
 
     def start(self) -> Floats:
         rate = (self.y @ self.shares) / (np.exp(self.offset) * self.shares).sum()
@@ -231,14 +257,12 @@ class Binomial(Loss):
         odds = np.exp(-np.abs(eta))
         likelier = 1 / (1 + odds)
         rarer = odds * likelier
-        deviances = 2 * ((np.maximum(eta, 0) - self.y * eta + np.log1p(odds)) @ self.shares)
+        deviances = 2 * ((np.maximum(eta, 0) - self.y * eta + np.log(1 + odds)) @ self.shares)
         slopes = self.y - np.where(eta > 0, likelier, rarer)
         return Expansion(deviances, slopes * self.shares, (likelier * rarer + _LEAST_CURVATURE) * self.shares)
 
     def slack(self, eta: Floats, dual: Floats) -> float:
-        means = np.clip(self.y - dual, 0, 1)
-        entropy = xlogy(means, means) + xlogy(1 - means, 1 - means)
-        return 2 * self._mean(entropy + np.logaddexp(0, eta) - means * eta)
+        return 2 * self._mean(_surprise(self.y - dual, eta))
 
 
 class Multinomial(Loss):
@@ -319,6 +343,13 @@ def robust_spread(residuals: Floats, shares: Floats) -> Floats:
     spread = weighted_quantile(deviations, shares, 0.5) / _NORMAL_MAD
     mean = (deviations @ shares)[:, None]
     return np.where(spread > 1e-6 * mean, spread, np.where(mean > 0, mean, 1.0))
+
+
+def _surprise(chances: Floats, odds: Floats) -> Floats:
+    """The Kullback-Leibler divergence of coins with these chances from coins with these log odds."""
+    chances = np.clip(chances, 1e-300, 1 - 1e-16)
+    entropy = chances * np.log(chances) + (1 - chances) * np.log(1 - chances)
+    return entropy + np.maximum(odds, 0) + np.log(1 + np.exp(-np.abs(odds))) - chances * odds
 
 
 def _arrays(sample: Sample) -> tuple[Floats, Floats, Floats | float]:

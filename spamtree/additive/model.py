@@ -79,8 +79,7 @@ class AdditiveFunction:
         return j in self._schema.coded and bool(self._schema.coded[j].levels)
 
     def _within(self, j: int, values: Floats) -> Floats:
-        is_known = (values != UNSEEN) | (not self._has_levels(j))
-        return self.functions[j](values) * is_known[:, None]
+        return self.functions[j](values) * ~self._schema.is_unknown(j, values)[:, None]
 
     def _beyond(self, j: int, values: Floats) -> Floats:
         function = self.functions[j]

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
 
-from spamtree.additive.bases.basis import Basis
 from spamtree.additive.bases.design import Design
 from spamtree.additive.bases.features import Features
+from spamtree.additive.fit import AdditiveFit
+from spamtree.additive.held_out import HeldOut
 from spamtree.additive.losses import Huber, Loss, Quantile
-from spamtree.additive.model import AdditiveFunction
-from spamtree.additive.refit.smoother import Smooth, Smoother
+from spamtree.additive.refit.smoother import Smoother
 from spamtree.additive.refit.stepwise import MAX_COEFFICIENTS, Stepwise, has_room
 from spamtree.additive.refit.terms import Terms
 from spamtree.additive.refit.weak_effects import shows_weak_effects
@@ -32,53 +32,6 @@ _SCREEN_TOL, _FOLD_TOL, _PATH_TOL, _FINAL_TOL = 3e-3, 1e-3, 3e-4, 1e-8
 _QUANTILE_TOL_FACTOR = 30
 _PATH_REFIT_TOLERANCE = 0.5
 _MOST_ROWS_UNROUNDED = 5_000
-
-
-@dataclass(frozen=True, eq=False)
-class AdditiveFit:
-    """A penalised solution and, for a refit, the ``smooth`` that replaces it, or None if it is too large.
-
-    ``smoother`` is set once the smooth has been searched to the end, and belongs to that search.
-    """
-
-    solution: Solution
-    is_refit: bool = False
-    smooth: Smooth | None = None
-    smoother: Smoother | None = None
-    is_finished: bool = False
-
-    @property
-    def alpha(self) -> float:
-        return self.solution.penalty.alpha
-
-    @property
-    def selected(self) -> Ints:
-        return (self.smooth or self.solution).selected
-
-    @property
-    def duality_gap(self) -> float:
-        return self.solution.gap
-
-    @property
-    def intercept(self) -> Floats:
-        return self.smooth.coefficients[:, 0] if self.smooth else self.solution.intercept
-
-    def functions(self) -> dict[int, Basis]:
-        """Each selected column's component, in the loss's units."""
-        return (self.smooth or self.solution).functions()
-
-    def freedom(self) -> Floats:
-        """Each selected column's effective degrees of freedom."""
-        return (self.smooth or self.solution).freedom()
-
-    @property
-    def deviances(self) -> Floats:
-        """Each output's mean training deviance."""
-        return (
-            np.array([ridge.deviance for ridge in self.smooth.ridges])
-            if self.smooth
-            else self.solution.deviances
-        )
 
 
 class AdditivePath:
@@ -99,6 +52,11 @@ class AdditivePath:
             settings.scaling,
             settings.shapes,
         )
+        if settings.alpha is None:
+            # A column that differs in one row can only fit that row's noise.
+            weights = settings.penalty_weights
+            is_barred = self.features.levels.varies_in_one_row() & (weights > 0)
+            self.settings = replace(settings, penalty_weights=np.where(is_barred, np.inf, weights))
         self.loss = settings.loss.bind(self.counted)
         self._designs: dict[int | str, Design] = {}
         self._tops: dict[tuple[object, ...], float] = {}
@@ -128,11 +86,11 @@ class AdditivePath:
             self._designs[size] = Design(self.features.resized(size), is_exact)
         return self._designs[size]
 
-    def make_solver(self, design: Design) -> WorkingSetSolver:
+    def make_solver(self, design: Design, loss: Loss | None = None) -> WorkingSetSolver:
         """A solver that starts from the fit of the unpenalised columns."""
         settings = self.settings
         return WorkingSetSolver(
-            design, self.loss, settings.penalty_weights, settings.solver, settings.max_iter
+            design, loss or self.loss, settings.penalty_weights, settings.solver, settings.max_iter
         )
 
     def top(self, variant: Variant) -> float:
@@ -169,15 +127,7 @@ class AdditivePath:
         )
 
     def scorer(self, held_out: Sample) -> Callable[[AdditiveFit], float]:
-        loss = self.loss.on(held_out)
-
-        def score(fit: AdditiveFit) -> float:
-            if fit.is_refit and fit.smooth is None:
-                return np.inf
-            function = AdditiveFunction(fit.intercept, fit.functions(), self.features.schema)
-            return float(loss.deviances(function(held_out.table).T + loss.offset).sum())
-
-        return score
+        return HeldOut(held_out, self.loss).score
 
     def deviance(self, fit: AdditiveFit) -> float:
         if fit.is_refit and fit.smooth is None:
@@ -203,15 +153,17 @@ class AdditivePath:
         if fit.smooth is None:
             return fit
         weights = self.settings.penalty_weights
-        # However few the columns, one must beat the noise by more than its own smoothing weights can fake.
-        price = price or 2 * np.log(max(self.n_candidates, 8))
-        return self._searched(fit, self._usable(fit), price * weights)
+        columns = self._usable(fit)
+        # The 1 is about what fitting its own smoothing weights gains a column of noise.
+        price = price or 1 + 2 * np.log(max(len(columns), 8))
+        return self._searched(fit, columns, price * weights)
 
     def doubts(self, fit: AdditiveFit) -> bool:
         if not fit.smooth or not fit.smoother or fit.smooth.coefficients.shape[1] > 0.8 * MAX_COEFFICIENTS:
             return True
         is_full = len(fit.selected) + 1 > (self.sample.total_weight - 2) / 2
-        return is_full or shows_weak_effects(fit.solution.design, fit.smoother, fit.smooth, self._usable(fit))
+        free = np.setdiff1d(self._usable(fit), list(self.settings.shapes))  # A forbidden effect is no sign.
+        return is_full or shows_weak_effects(fit.solution.design, fit.smoother, fit.smooth, free)
 
     def deviance_explained(self, fit: AdditiveFit) -> float:
         """One minus a finished fit's training loss over that of a constant."""
@@ -243,12 +195,12 @@ class AdditivePath:
 
     def _solutions(self, alphas: Iterable[float], variant: Variant) -> Iterator[Solution]:
         design = self.design(variant)
-        tolerance = _FOLD_TOL if self._is_fold else _PATH_TOL
+        tolerance, loss = _FOLD_TOL if self._is_fold else _PATH_TOL, self.loss
         if self.settings.alpha is None and variant["refit"]:
-            tolerance = _SCREEN_TOL
+            tolerance, loss = _SCREEN_TOL, loss.softened()
         elif self.settings.alpha is not None and not self._is_fold and design.is_exact.all():
             tolerance = _FINAL_TOL
-        solver, top = self.make_solver(design), self._tops.get(_key(variant), np.inf)
+        solver, top = self.make_solver(design, loss), self._tops.get(_key(variant), np.inf)
         for alpha in alphas:
             rho = self.rho(variant, alpha)
             yield (
@@ -261,7 +213,8 @@ class AdditivePath:
         smoother, smooth = self._smoother(self.design(variant), self.loss), None
         for solution in solutions:
             if smooth is None or not np.array_equal(smooth.selected, solution.selected):
-                if not has_room(solution.design, solution.selected):
+                widths = solution.design.packed.columns["width"][solution.selected]
+                if not has_room(solution.design, len(widths), widths.sum()):
                     yield AdditiveFit(solution, is_refit=True)
                     continue
                 terms = [smoother.terms.get(j) for j in solution.selected.tolist()]
@@ -278,7 +231,6 @@ class AdditivePath:
         assert fit.smooth is not None
         design = fit.solution.design
         smoother = self._smoother(design, self.loss)
-        smoother.terms.forget_all_but(fit.smooth.terms)
         return replace(
             fit, smooth=Stepwise(design, smoother, columns, prices).run(fit.smooth), smoother=smoother
         )

@@ -12,7 +12,7 @@ from typing import Any, Literal, SupportsIndex, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spamtree.arrays import Bools
+from spamtree.arrays import Bools, Floats
 
 UNSEEN = -1.0
 """The code of a level that training did not see."""
@@ -109,6 +109,10 @@ class Schema(Sequence[Column]):
         mask = np.zeros(len(self), dtype=bool)
         mask[[j for j, column in self.coded.items() if column.is_factor]] = True
         return mask
+
+    def is_unknown(self, j: int, values: Floats) -> Bools:
+        """Which of a column's values are of a kind that training did not see: a new level, or a first gap."""
+        return (np.isnan(values) & ~self.has_gaps[j]) | ((values == UNSEEN) & bool(self[j].levels))
 
     def position(self, column: str | int) -> int:
         """Where a column is, given its name or its position."""

@@ -43,13 +43,15 @@ class Coded:
         return _sum_by_pair(self.codes, self.codes, values, len(self.table), 0)
 
     def project(self, values: Floats) -> Floats:
-        """The inner product of each feature with ``values``."""
+        """The inner product of each feature with ``values``, or with each of their rows."""
+        if self.codes is not None and values.ndim == 2:
+            return np.array([self.totals(row) for row in values]) @ self.table
         return self.totals(values) @ self.table
 
     def evaluate(self, coefficients: Floats) -> Floats:
-        """The function with these coefficients, at every row."""
-        values = self.table @ coefficients
-        return values if self.codes is None else values.take(self.codes)
+        """The function with these coefficients, at every row; one for each row of them, if they have rows."""
+        values = coefficients @ self.table.T
+        return values if self.codes is None else values.take(self.codes, axis=-1)
 
 
 def spans(blocks: Sequence[Coded]) -> list[slice]:
@@ -60,12 +62,14 @@ def spans(blocks: Sequence[Coded]) -> list[slice]:
 
 def project(blocks: Sequence[Coded], values: Floats) -> Floats:
     """``F' values``, where F holds the blocks side by side."""
-    return np.concatenate([block.project(values) for block in blocks])
+    return np.concatenate([block.project(values) for block in blocks], axis=-1)
 
 
 def evaluate(blocks: Sequence[Coded], coefficients: Floats) -> Floats:
     """``F coefficients``."""
-    parts = (block.evaluate(coefficients[span]) for block, span in zip(blocks, spans(blocks), strict=True))
+    parts = (
+        block.evaluate(coefficients[..., span]) for block, span in zip(blocks, spans(blocks), strict=True)
+    )
     total = next(parts)
     for part in parts:
         total += part

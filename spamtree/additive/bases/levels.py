@@ -77,6 +77,10 @@ class Levels:
             values, shares = np.append(values, 0.0), np.append(shares, max(1 - shares.sum(), 1e-16))
         return tally(values, shares)
 
+    def varies_in_one_row(self) -> Bools:
+        """Which columns have all their weight on one level, but for at most one observation."""
+        return 1 - self.shares.max(axis=1) < 1.001 * min(1 / self.total_weight, self.row_shares.max())
+
     def warp_by_ranks(self, columns: Bools) -> None:
         """Scale these columns by their ranks."""
         for j in np.flatnonzero(columns & ~self.is_constant).tolist():

@@ -36,10 +36,8 @@ def rough_gains(design: Design, squares: Floats, columns: Ints, n_outputs: int) 
     return gains.max(axis=0)
 
 
-def gains(
-    smoother: Smoother, smooth: Smooth, candidates: Sequence[Term]
-) -> tuple[Floats, dict[Term, Floats]]:
-    """The fall in cost from adding each candidate alone, and the smoothing weights that give it.
+def gains(smoother: Smoother, smooth: Smooth, candidates: Sequence[Term]) -> tuple[Floats, Floats]:
+    """The fall in cost from adding each candidate alone, and each output's weight that gives it.
 
     The fit's own weights are held fixed, so what a candidate adds follows from a Schur complement.
     """
@@ -61,7 +59,4 @@ def gains(
             falls = (fitted - np.log1p(variances / grid)).sum(axis=1)
             total[index] += falls.max()
             weights[index, output] = grid[falls.argmax(), 0]
-    starts = {
-        term: row[:, None].repeat(len(term.groups), 1) for term, row in zip(candidates, weights, strict=True)
-    }
-    return total, starts
+    return total, weights

@@ -91,7 +91,7 @@ class Ridge:
         """Each coefficient's effective degrees of freedom."""
         return 1 - self.ridges * np.einsum("ij,ij->j", self.root, self.root)
 
-    def cost_of_dropping(self, places: Ints) -> float:
+    def cost_of_dropping(self, places: slice) -> float:
         """How much the cost would rise without these coefficients, were the weights to stay."""
         root, block = self.root[:, places] * np.sqrt(self.ridges[places]), self.coefficients[places]
         variances, directions = np.linalg.eigh(root.T @ root)

@@ -8,20 +8,22 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.sparse.linalg import LinearOperator, cg
 
 from spamtree.additive.bases.basis import Basis
-from spamtree.additive.bases.coded import Coded, GramCache, evaluate, spans
+from spamtree.additive.bases.coded import Coded, GramCache, evaluate, project, spans
 from spamtree.additive.losses import Loss
 from spamtree.additive.refit.ridge import Noise, Ridge, System, fit_ridge
 from spamtree.additive.refit.terms import Term, Terms
 from spamtree.arrays import Floats, Ints
 
 _MAX_EXPANSIONS = 40
+_MAX_CONJUGATE_STEPS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
-    """A ridge regression on ``terms`` for each output. An intercept comes before their coefficients."""
+    """A ridge regression for each output on an intercept and then ``terms``, in the order of their columns."""
 
     terms: tuple[Term, ...]
     ridges: tuple[Ridge, ...]
@@ -32,14 +34,6 @@ class Smooth:
         return sum(ridge.cost for ridge in self.ridges)
 
     @cached_property
-    def places(self) -> dict[int, Ints]:
-        """Where each column's coefficients lie."""
-        parts: dict[int, list[Ints]] = {}
-        for term, span in self.spans.items():
-            parts.setdefault(term.column, []).append(np.arange(span.start, span.stop))
-        return {j: np.concatenate(parts[j]) for j in sorted(parts)}
-
-    @cached_property
     def spans(self) -> dict[Term, slice]:
         """Where each term's coefficients lie."""
         pairs = zip(self.terms, spans([term.coded for term in self.terms]), strict=True)
@@ -47,40 +41,35 @@ class Smooth:
 
     @property
     def selected(self) -> Ints:
-        return np.array(list(self.places), dtype=np.int64)
+        return np.array([term.column for term in self.terms], dtype=np.int64)
 
     @cached_property
     def coefficients(self) -> Floats:
         return np.array([ridge.coefficients for ridge in self.ridges])
 
-    def weights(self) -> dict[Term, Floats]:
-        """Each term's smoothing weights, with a row for each output."""
-        ends = np.cumsum([len(term.groups) for term in self.terms], dtype=np.intp)
-        return dict(zip(self.terms, np.split([r.weights for r in self.ridges], ends, axis=1), strict=False))
+    def weights(self) -> dict[int, Floats]:
+        """Each column's smoothing weights, with a row for each output."""
+        weights, stop = np.array([ridge.weights for ridge in self.ridges]), 0
+        return {term.column: weights[:, stop : (stop := stop + len(term.groups))] for term in self.terms}
 
     def freedom(self) -> Floats:
         """Each column's effective degrees of freedom."""
         freedom = np.sum([ridge.freedom for ridge in self.ridges], axis=0)
-        return np.array([freedom[places].sum() for places in self.places.values()])
+        return np.array([freedom[span].sum() for span in self.spans.values()])
 
     def variances(self, shares: Floats) -> Floats:
         """The training variance of each column's component, summed over the outputs."""
-        variances = np.zeros(len(self.places))
-        for place, (j, places) in enumerate(self.places.items()):
-            blocks = [term.coded for term in self.terms if term.column == j]
-            variances[place] = sum(
-                evaluate(blocks, row) ** 2 @ shares for row in self.coefficients[:, places]
-            )
-        return variances
+        values = (
+            (term.coded, term.coded.table @ self.coefficients[:, span].T) for term, span in self.spans.items()
+        )
+        return np.array([(coded.totals(shares) @ heights**2).sum() for coded, heights in values])
 
     def functions(self) -> dict[int, Basis]:
         """Each column's component."""
-        functions: dict[int, Basis] = {}
-        for term, span in self.spans.items():
-            part = term.basis.combined(self.coefficients[:, span].T, term.means)
-            known = functions.get(term.column)
-            functions[term.column] = replace(part, table=part.table + known.table) if known else part
-        return dict(sorted(functions.items()))
+        return {
+            t.column: t.basis.combined(self.coefficients[:, span].T, t.means)
+            for t, span in self.spans.items()
+        }
 
 
 class Smoother:
@@ -90,7 +79,7 @@ class Smoother:
         self.terms, self.loss = terms, loss
         self._n_observations = terms.features.levels.total_weight
         self.expand_at(loss.start())
-        self._floors = 1e-13 * np.abs(self._constants) + 1e-300
+        self._floors = 1e-13 * np.abs(self._constants) + loss.resolution + 1e-300
         self.calibrate()
 
     def expand_at(self, predictor: Floats) -> None:
@@ -116,7 +105,7 @@ class Smoother:
         blocks = [self.terms.constant, *(term.coded for term in terms)]
         for block in blocks:
             if block not in self._moments:
-                self._moments[block] = np.array([block.project(row) for row in self._responses])
+                self._moments[block] = block.project(self._responses)
         moments = np.concatenate([self._moments[block] for block in blocks], axis=1)
         groups = np.concatenate([np.zeros(0, np.intp), *(term.groups for term in terms)])
         constraints = np.zeros((0, moments.shape[1]))
@@ -125,10 +114,10 @@ class Smoother:
         parts = zip(self._grams, moments, self._constants, self._noises, strict=True)
         return [System(gram(blocks), row, c, groups, constraints, noise) for gram, row, c, noise in parts]
 
-    def fit(self, terms: Sequence[Term], weights: dict[Term, Floats], tolerance: float) -> Smooth:
+    def fit(self, terms: Sequence[Term], weights: dict[int, Floats], tolerance: float) -> Smooth:
         """Fit the model, starting from whichever smoothing ``weights`` are known."""
         n_outputs = len(self._grams)
-        known = (weights.get(term, np.full((n_outputs, len(term.groups)), np.nan)) for term in terms)
+        known = (weights.get(term.column, np.full((n_outputs, len(term.groups)), np.nan)) for term in terms)
         starts = np.concatenate([np.zeros((n_outputs, 0)), *known], axis=1)
         pairs = zip(self.systems(terms), starts, strict=True)
         return Smooth(tuple(terms), tuple(fit_ridge(system, start, tolerance) for system, start in pairs))
@@ -153,7 +142,7 @@ class Smoother:
     def predictor(self, terms: Sequence[Term], coefficients: Floats) -> Floats:
         """The predictor at the training rows."""
         blocks = [self.terms.constant, *(term.coded for term in terms)]
-        return np.array([evaluate(blocks, row) for row in coefficients]) + self.loss.offset
+        return evaluate(blocks, coefficients) + self.loss.offset
 
     def descent(self, smooth: Smooth) -> Floats:
         """The model's downward slope at a fit: the weighted working residual."""
@@ -161,23 +150,44 @@ class Smoother:
         return self._responses - self.expansion.curvature * fitted
 
     def _step(self, smooth: Smooth, point: Floats, predictor: Floats) -> tuple[Floats, Floats, Floats, float]:
-        """Go from ``point`` towards the model's minimum, as far as lowers the penalised deviance most."""
+        """Go from ``point`` towards the model's minimum, as far as lowers the penalised deviance."""
         ridges, precisions = np.array([r.ridges for r in smooth.ridges]), [r.precision for r in smooth.ridges]
-        step = smooth.coefficients - point
-        change = self.predictor(smooth.terms, smooth.coefficients) - predictor
-        best = point, predictor, self.expansion.deviances
-        before = least = (best[2] + np.vecdot(ridges, point**2)) @ precisions
+        step = self._coupled(smooth, smooth.coefficients - point, predictor)
+        change = self.predictor(smooth.terms, step) - self.loss.offset
+        before = (self.expansion.deviances + np.vecdot(ridges, point**2)) @ precisions
         for length in 0.5 ** np.arange(20):
             moved, trial = point + length * step, predictor + length * change
             deviances = self.loss.expand(trial).deviances
-            value = (deviances + np.vecdot(ridges, moved**2)) @ precisions
-            if not value < least and least < before:
-                break
-            if value < least:
-                best, least = (moved, trial, deviances), value
-                if self.loss.overshoot == 1:
-                    break
-        return *best, float(before - least)
+            gain = before - (deviances + np.vecdot(ridges, moved**2)) @ precisions
+            if gain > 0:
+                return moved, trial, deviances, float(gain)
+        return point, predictor, self.expansion.deviances, 0.0
+
+    def _coupled(self, smooth: Smooth, step: Floats, predictor: Floats) -> Floats:
+        """Newton's step for outputs that share curvature, by conjugate gradients from their separate steps."""
+        couplings = self.loss.couplings(predictor)
+        if couplings is None:
+            return step
+        blocks = [self.terms.constant, *(term.coded for term in smooth.terms)]
+        ridges, roots = np.array([r.ridges for r in smooth.ridges]), np.array([r.root for r in smooth.ridges])
+        grams = np.array([gram(blocks) for gram in self._grams])
+
+        def times_hessian(flat: Floats) -> Floats:
+            direction = flat.reshape(step.shape)
+            change = evaluate(blocks, direction)
+            pulls = self.loss.shares * couplings * (change - (couplings * change).sum(axis=0))
+            return (project(blocks, pulls) + ridges * direction).ravel()
+
+        def separately(flat: Floats) -> Floats:
+            return (roots.mT @ (roots @ flat.reshape(*step.shape, 1))).ravel()
+
+        descent = (grams @ step[:, :, None])[:, :, 0] + ridges * step
+        hessian, guide = (
+            LinearOperator((step.size,) * 2, f, dtype=float) for f in (times_hessian, separately)
+        )
+        return cg(hessian, descent.ravel(), rtol=0.01, maxiter=_MAX_CONJUGATE_STEPS, M=guide)[0].reshape(
+            step.shape
+        )
 
     def _carried_over(self, terms: Sequence[Term], start: Smooth | None) -> Floats:
         intercept = (

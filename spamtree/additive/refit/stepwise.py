@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -15,7 +15,9 @@ from spamtree.arrays import Floats, Ints
 
 MAX_COEFFICIENTS = 3_000
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 0.1, 0.005
-_BAND_PRICE = 4.0
+_BAND_PRICE = 3.0
+_LEAST_FALL = 0.5
+_MOST_SINGLE_TRIALS = 4
 _FEWEST_CANDIDATES = 6
 _MAX_ROUNDS = 60
 # Estimates at fixed smoothing weights miss by about this much, so a move this near to paying is tried.
@@ -39,7 +41,7 @@ class Stepwise:
         seen: set[frozenset[tuple[int, int]]] = set()
         for _ in range(_MAX_ROUNDS):
             smooth = self._refreshed(smooth)
-            state = frozenset((term.column, term.first) for term in smooth.terms)
+            state = frozenset((term.column, term.stop) for term in smooth.terms)
             if state in seen:
                 break
             seen.add(state)
@@ -81,25 +83,21 @@ class Stepwise:
         is_small = features.table.n_rows * smooth.coefficients.shape[1] <= MAX_EXACT_CELLS
         self.smoother.terms = terms = Terms(features, "exact" if is_small else "node", terms.may_grow)
         self.smoother.expand_at(self.smoother.predictor(smooth.terms, smooth.coefficients))
-        return Smooth(tuple(terms.get(term.column, term.first) for term in smooth.terms), smooth.ridges)
+        return Smooth(tuple(terms.get(term.column, term.stop) for term in smooth.terms), smooth.ridges)
 
     def _total(self, smooth: Smooth) -> float:
-        return smooth.cost + sum(map(self._price, smooth.terms))
-
-    def _price(self, term: Term) -> float:
-        return _BAND_PRICE if term.first else float(self._prices[term.column])
+        return smooth.cost + float(self._prices[smooth.selected].sum())
 
     def _pruned(self, smooth: Smooth, kept: int = -1) -> Smooth:
         """Drop columns, but not ``kept``, while that pays."""
         while True:
             savings = {
-                j: self._prices[j] - sum(ridge.cost_of_dropping(places) for ridge in smooth.ridges)
-                for j, places in smooth.places.items()
-                if self._prices[j] > 0 and j != kept
+                term: self._prices[term.column] - sum(ridge.cost_of_dropping(span) for ridge in smooth.ridges)
+                for term, span in smooth.spans.items()
+                if self._prices[term.column] > 0 and term.column != kept
             }
-            doubtful = sorted((j for j in savings if savings[j] > -_DOUBT), key=lambda j: -savings[j])
-            for dropped in _together_then_alone([j for j in doubtful if savings[j] > 0], doubtful[:3]):
-                terms = [term for term in smooth.terms if term.column not in dropped]
+            for dropped in _together_then_alone(savings, lambda term: _DOUBT):
+                terms = [term for term in smooth.terms if term not in dropped]
                 trial = self.smoother.fit(terms, smooth.weights(), SEARCH_TOLERANCE)
                 if self._total(trial) < self._total(smooth):
                     smooth = trial
@@ -110,49 +108,60 @@ class Stepwise:
     def _grown(self, smooth: Smooth) -> Smooth:
         """Add columns or bands if that pays, perhaps after dropping others that they make redundant."""
         candidates = self._candidates(smooth)
-        if not candidates:
-            return smooth
         falls, weights = gains(self.smoother, smooth, candidates)
+        starts = dict(zip(candidates, weights[:, :, None], strict=True))
         surplus = {term: fall - self._price(term) for term, fall in zip(candidates, falls, strict=True)}
-        ranked = sorted(candidates, key=lambda term: -surplus[term])
-        doubtful = [
-            term for term in ranked if surplus[term] > -(0 if term.first else 0.7 * self._price(term))
-        ]
-        for added in _together_then_alone([term for term in ranked if surplus[term] > 0], doubtful[:4]):
-            columns = np.unique([term.column for term in (*smooth.terms, *added)])
-            in_bands = sum(term.basis.width for term in (*smooth.terms, *added) if term.first)
-            if not has_room(self._design, columns, in_bands):
+        # A column that cannot pay its price may still be the better one of a correlated pair.
+        for added in _together_then_alone(surplus, lambda term: 0 if term.first else 0.7 * self._price(term)):
+            terms, trial_weights = self._extended(smooth, {term: starts[term] for term in added})
+            if not has_room(self._design, len(terms), sum(term.basis.width for term in terms)):
                 continue
-            trial = self.smoother.fit([*smooth.terms, *added], smooth.weights() | weights, SEARCH_TOLERANCE)
+            trial = self.smoother.fit(terms, trial_weights, SEARCH_TOLERANCE)
             trial = self._pruned(trial, kept=added[0].column if len(added) == 1 else -1)
-            if self._total(trial) < self._total(smooth) - SEARCH_TOLERANCE:
+            if self._total(trial) < self._total(smooth) - _LEAST_FALL:
                 return trial
-            if len(added) == 1 and surplus[added[0]] > _DOUBT:  # A constraint forbids what it promised.
+            if len(added) == 1 and surplus[added[0]] > 0:  # A constraint or a shared weight forbids its gain.
                 self._refused.add((added[0].column, added[0].first))
         return smooth
 
+    def _price(self, candidate: Term) -> float:
+        return _BAND_PRICE if candidate.first else float(self._prices[candidate.column])
+
+    def _extended(self, smooth: Smooth, added: dict[Term, Floats]) -> tuple[list[Term], dict[int, Floats]]:
+        """Terms and starting weights with these added. A band joins its column's curvature, and its weight."""
+        terms, weights = {term.column: term for term in smooth.terms}, smooth.weights()
+        for candidate, start in added.items():
+            j = candidate.column
+            terms[j] = self.smoother.terms.get(j, candidate.stop) if candidate.first else candidate
+            known = weights.get(j, start.repeat(len(terms[j].groups), axis=1))
+            weights[j] = np.where(terms[j].is_curved, np.minimum(known, start), known)
+        return [terms[j] for j in sorted(terms)], weights
+
     def _candidates(self, smooth: Smooth) -> list[Term]:
         terms = self.smoother.terms
-        last_bands = {term.column: term for term in sorted(smooth.terms, key=lambda term: term.first)}
-        candidates = [band for band in map(terms.next_band, last_bands.values()) if band]
-        unusable = [*last_bands, *(j for j, _ in self._refused)]
+        bands = [
+            terms.next_band(term) for term in smooth.terms if (term.column, term.stop) not in self._refused
+        ]
+        unusable = [*smooth.selected, *(j for j, _ in self._refused)]
         outside = self._columns[~np.isin(self._columns, unusable)]
-        count = _FEWEST_CANDIDATES + len(last_bands) // 2
+        count = _FEWEST_CANDIDATES + len(smooth.terms) // 2
         if len(outside) > count:
             squares = squared_scores(self._design, self.smoother, smooth, outside)
             surplus = rough_gains(self._design, squares, outside, len(smooth.ridges)) - self._prices[outside]
             outside = outside[np.argpartition(-surplus, count)[:count]]
-        candidates += map(terms.get, np.sort(outside).tolist())
-        return [term for term in candidates if (term.column, term.first) not in self._refused]
+        return [*filter(None, bands), *map(terms.get, np.sort(outside).tolist())]
 
 
-def has_room(design: Design, columns: Ints, in_bands: int = 0) -> bool:
-    """Whether these columns can be refitted in good time, and leave rows to estimate the noise."""
-    is_small = design.packed.columns["width"][columns].sum() + in_bands <= MAX_COEFFICIENTS
-    return bool(is_small) and 2 * len(columns) <= max(design.features.levels.total_weight - 2, 0)
+def has_room(design: Design, n_columns: int, n_coefficients: int) -> bool:
+    """Whether so much can be refitted in good time, and leave rows to estimate the noise."""
+    spare_rows = max(design.features.levels.total_weight - 2, 0)
+    return n_coefficients <= MAX_COEFFICIENTS and 2 * n_columns <= spare_rows
 
 
-def _together_then_alone(sure: list, doubtful: list) -> Iterator[list]:
+def _together_then_alone(surplus: dict[Term, float], doubt: Callable[[Term], float]) -> Iterator[list[Term]]:
+    """All the moves that should pay at once, and then singly the best few that come within their doubt."""
+    ranked = sorted(surplus, key=lambda term: -surplus[term])
+    sure = [term for term in ranked if surplus[term] > 0]
     if len(sure) > 1:
         yield sure
-    yield from ([move] for move in doubtful)
+    yield from [[term] for term in ranked if surplus[term] > -doubt(term)][:_MOST_SINGLE_TRIALS]

@@ -23,7 +23,7 @@ def shows_weak_effects(design: Design, smoother: Smoother, smooth: Smooth, colum
     null = Smoother(smoother.terms, smoother.loss)
     sparse_gain = null.converge([], None, 1.0).cost - null.converge(smooth.terms, smooth, 1.0).cost
     sparse_gain -= 2 * np.log(len(columns)) * len(smooth.selected)
-    return _ridge_gain(design, null, columns) > max(0.6 * sparse_gain, 4.0)
+    return _ridge_gain(design, null, columns) > max(0.8 * sparse_gain, 6.0)
 
 
 def _residual_has_trends(design: Design, smoother: Smoother, smooth: Smooth, columns: Ints) -> bool:

@@ -22,15 +22,12 @@ _CELLS_PER_CALL = 500_000_000
 
 
 class Gap(NamedTuple):
-    """The two parts of the duality gap, and the columns whose scores lie outside their dual balls."""
+    """The duality gap, the part of it that is due to a smooth stand-in for the loss, and the columns
+    whose scores lie outside their dual balls."""
 
-    of_loss: float
-    of_penalty: float
+    total: float
+    of_stand_in: float
     outside: Ints
-
-    @property
-    def total(self) -> float:
-        return self.of_loss + self.of_penalty
 
 
 class Certifier:
@@ -77,7 +74,8 @@ class Certifier:
         reached = 2 * np.vdot(self._scores, iterate.coefficients) / growth
         of_penalty = penalty.value(design, active, iterate.coefficients) - float(reached)
         of_loss = iterate.loss.slack(iterate.predictor, descent / (shares * growth))
-        return Gap(max(of_loss, 0.0), max(of_penalty, 0.0), outside)
+        of_stand_in = iterate.loss.stand_in_gap(iterate.predictor, iterate.expansion)
+        return Gap(max(of_loss + of_penalty, 0.0), of_stand_in, outside)
 
     def entry_alphas(self, weights: Floats, rho: float, rho_ratio: float, columns: Ints | None) -> Floats:
         """The ``alpha`` at which each column would leave zero, given ``rho`` or a ``rho_ratio`` to alpha."""

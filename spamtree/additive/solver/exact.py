@@ -57,7 +57,7 @@ def _entry_alphas(
 ) -> Floats:
     alphas = solver.certifier.entry_alphas(solver.weights, rho, rho_ratio, columns)
     # What the unpenalised columns fit exactly leaves scores of pure rounding.
-    return alphas * (solver.iterate.expansion.deviance > 1e-24 * solver.null_deviance)
+    return alphas * (solver.iterate.expansion.deviance > 1e-24 * solver.null_deviance > 0)
 
 
 def _unrounded(design: Design, columns: Ints, matters: bool) -> Design:

@@ -77,7 +77,7 @@ class Iterate:
         self.working = np.union1d(self.working, columns)
         blocks = [Coded.constant(len(self.loss.shares)), *map(self.design.coded, columns.tolist())]
         rows = np.column_stack([intercept, values])
-        self.move(np.array([evaluate(blocks, row) for row in rows]) + self.loss.offset)
+        self.move(evaluate(blocks, rows) + self.loss.offset)
 
     def backtrack(
         self,

@@ -9,7 +9,7 @@ from spamtree.additive.solver.iterate import Iterate, Penalty
 from spamtree.additive.solver.newton import Newton
 from spamtree.additive.solver.passes import curve_columns
 from spamtree.additive.solver.shapes import Cones
-from spamtree.arrays import Ints
+from spamtree.arrays import Floats, Ints
 
 _MAX_STEPS = 30
 _FEWEST_SWEEPS = 8
@@ -92,13 +92,13 @@ class NativeBackend:
             iterate.coefficients[:, span].copy(),
         )
         curvature = max(block.totals(row) @ (block.table**2).mean(axis=1) for row in expansion.curvature)
-        score = np.array([block.project(row) for row in expansion.descent])
+        score = block.project(expansion.descent)
 
-        def trial(length: float) -> tuple[np.ndarray, np.ndarray]:
+        def trial(length: float) -> tuple[Floats, Floats]:
             rate = length / curvature
             a, m = rate * penalty.hilbert[j], rate * penalty.empirical[j]
             moved = self._cones.step(j, origin + rate * score, a, m)[0]
-            return moved, predictor + np.array([block.evaluate(row) for row in moved - origin])
+            return moved, predictor + block.evaluate(moved - origin)
 
         iterate.backtrack(penalty, iterate.objective(penalty), np.arange(span.start, span.stop), trial)
         moved = iterate.coefficients[:, span]

@@ -49,7 +49,7 @@ class Newton:
         point = np.column_stack([np.zeros(len(iterate.predictor)), iterate.coefficients[:, positions]])
         index = np.arange(point.size).reshape(point.shape)
         places = {j: index[:, span] for j, span in zip(self._blocks, spans(blocks)[1:], strict=True)}
-        descent = np.array([project(blocks, row) for row in iterate.expansion.descent]).ravel()
+        descent = project(blocks, iterate.expansion.descent).ravel()
         hessian = self._loss_hessian(blocks)
         for j, place in places.items():
             self._add_norms(j, penalty, point.ravel(), place, descent, hessian)
@@ -62,7 +62,7 @@ class Newton:
                 # A block that would pass through the corner at zero stops there.
                 if penalty.weights[j] > 0 and np.vdot(moved.take(place), point.take(place)) < 0:
                     moved.put(place, 0.0)
-            return moved[:, 1:], origin + np.array([evaluate(blocks, row) for row in moved - point])
+            return moved[:, 1:], origin + evaluate(blocks, moved - point)
 
         moved = iterate.backtrack(penalty, iterate.objective(penalty), positions, trial)
         return float(direction.ravel() @ descent) if moved else 0.0

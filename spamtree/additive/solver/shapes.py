@@ -45,15 +45,17 @@ class Cones:
             reaction = np.array([multipliers(row * roots, rows * roots) @ rows for row in z])
             return (z + reaction) * kept, reaction
 
-        def excess(log_s: float) -> float:
-            return float(np.sqrt((projected(np.exp(log_s))[0] ** 2 / d).sum()) / np.exp(log_s) - 1)
+        def miss(s: float) -> float:
+            """Nearly straight in s, and zero where s is the Hilbert norm of its own projection."""
+            return s / (np.sqrt((projected(s)[0] ** 2 / d).sum()) + 1e-300) - 1
 
-        s = 2 * np.sqrt((projected(1.0)[0] ** 2 / d).sum()) if a == 0 else 2 * (z**2).sum() / a
-        if a > 0 and s > 0:
-            least = np.log(1e-12 * min(s, a / d[0]))
-            if excess(least) <= 0:
-                return np.zeros_like(z), projected(np.exp(least))[1]
-            s = np.exp(brentq(excess, least, np.log(s), xtol=1e-12))
+        s = 1.0
+        if a > 0:
+            most = 2 * np.sqrt((z**2 / d).sum()) + 1e-300
+            s = 1e-12 * min(most, a / d[0])
+            if miss(s) >= 0:
+                return np.zeros_like(z), projected(s)[1]
+            s = brentq(miss, s, most, xtol=s, rtol=1e-11)
         remainder, reaction = projected(s)
         length = np.linalg.norm(remainder)
         is_zero = length <= max(m, 1e-12 * np.linalg.norm(z))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -34,7 +35,8 @@ class Solution:
     @property
     def blocks(self) -> list[Floats]:
         """The coordinates of each selected column."""
-        return np.split(self.coefficients, np.cumsum(self.design.ranks[self.selected]), axis=1)[:-1]
+        ends = [0, *np.cumsum(self.design.ranks[self.selected]).tolist()]
+        return [self.coefficients[:, start:stop] for start, stop in pairwise(ends)]
 
     def functions(self) -> dict[int, Basis]:
         """Each selected column's component."""

@@ -43,7 +43,8 @@ class WorkingSetSolver:
         self._backend = self._make_backend()
         self._gap_per_estimate = 1.0
         self._history: list[tuple[float, Ints, Floats, Floats]] = []
-        self.null_deviance = self._objective = float(loss.deviances(self.iterate.predictor).sum())
+        deviance = float(loss.deviances(self.iterate.predictor, self.iterate.expansion).sum())
+        self.null_deviance = self._objective = deviance if deviance > loss.resolution else 0.0
         self._unpenalised = Penalty(0.0, 0.0, np.zeros(len(weights)))
         self._settle(self._free, 1e-12 * self.null_deviance)
         self._sharpen_start()
@@ -77,7 +78,7 @@ class WorkingSetSolver:
         for n_rounds in range(1, self._max_rounds + 1):
             is_crowded = self._admit(active, entering, penalty)
             goal = max(target, _ROUGH_GAP * self.null_deviance) if is_crowded else target
-            goal = max(goal, 0.1 * gap.of_loss) if iterate.loss is not self._loss else goal
+            goal = max(goal - gap.of_stand_in, 0.2 * gap.of_stand_in)
             estimate = self._backend.improve(iterate, penalty, 0.7 * goal / self._gap_per_estimate)
             unsettled = self._settle(self._free, 1e-3 * target)
             active = iterate.active
@@ -85,14 +86,14 @@ class WorkingSetSolver:
             entering = gap.outside
             is_closed = np.count_nonzero(self._is_working[entering]) == len(entering)
             if is_closed and estimate > 0:
-                self._gap_per_estimate = min(max(gap.of_penalty / estimate, 0.05), 1e6)
+                self._gap_per_estimate = min(max((gap.total - gap.of_stand_in) / estimate, 0.05), 1e6)
             best, idle = min(best, gap.total), idle + 1 if is_closed and gap.total > 0.95 * best else 0
             if gap.total + unsettled <= target:
                 break
             if idle == _MAX_IDLE_ROUNDS or n_rounds == self._max_rounds:
                 self._warn(alpha, gap.total, target)
                 break
-            if gap.of_loss > gap.of_penalty:
+            if gap.of_stand_in > 0.4 * max(gap.total, target):
                 self._use(iterate.loss.sharpened(iterate.predictor))
         self._history = [*self._history[-1:], (alpha, active, iterate.coefficients.copy(), iterate.predictor)]
         return self._solution(penalty, active, gap.total + unsettled, n_rounds)
@@ -149,14 +150,11 @@ class WorkingSetSolver:
         """Solve the unpenalised problem for the loss itself, where the expansion is a stand-in's."""
         iterate = self.iterate
         for _ in range(30):
-            self._start_gap = iterate.loss.slack(
-                iterate.predictor, iterate.expansion.descent / self._loss.shares
-            )
-            if self._start_gap <= 1e-10 * self.null_deviance:
+            self._start_gap = iterate.loss.stand_in_gap(iterate.predictor, iterate.expansion)
+            if self._start_gap <= 1e-8 * self.null_deviance or self.null_deviance == 0:
                 break
             self._use(iterate.loss.sharpened(iterate.predictor))
-            self._settle(iterate.working, 1e-14 * self.null_deviance)
-        self._start_gap = max(self._start_gap, 0.0)
+            self._settle(iterate.working, 1e-4 * self._start_gap)
         return self._start_gap
 
     def _make_backend(self) -> Backend:
