@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import inlined
 from spamtree.tree.cells import Cells, Data, standardise
 from spamtree.tree.features import gather
 from spamtree.tree.least_squares import factorise, moments_of
@@ -25,7 +25,6 @@ class Rules(NamedTuple):
 
     is_priced: bool
     """False for the paper's growth, which tries every column and goes by the drop in squared error alone."""
-    is_random: bool
     max_level: int
     min_samples_split: float
     patience: int
@@ -49,7 +48,7 @@ class Trial(NamedTuple):
     lighter_side: float
 
 
-@compiled
+@inlined
 def try_column(
     data: Data,
     terms: Terms,
@@ -61,7 +60,7 @@ def try_column(
     cut: int,
     rank: int,
 ) -> Trial:
-    """Fit the frame's residuals with the column in ``slot``, on the whole cell and on each side of ``cut``."""
+    """Fit the frame's residuals with the column in ``slot``, on the cell and on each side of ``cut``."""
     node, n_responses, feature = cells.nodes[cell], len(data.responses), cells.active[cell, slot]
     is_new = slot == node["size"]
     size = node["size"] + is_new
@@ -87,7 +86,7 @@ def try_column(
     return Trial(add_drop, add_rank - rank, one_drop + other_drop, one_rank + other_rank - rank, lighter)
 
 
-@compiled
+@inlined
 def _sides(codes: Ints, rows: Ints, feature: int, cut: int) -> tuple[Ints, Ints]:
     """The places among ``rows`` of the two sides of a cut, the shorter first."""
     left, right = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
@@ -99,7 +98,7 @@ def _sides(codes: Ints, rows: Ints, feature: int, cut: int) -> tuple[Ints, Ints]
     return (left, right) if len(left) <= len(right) else (right, left)
 
 
-@compiled
+@inlined
 def weigh_priced(
     trial: Trial, rules: Rules, entry_price: float, noise: float, freedom: float, may_split: bool
 ) -> tuple[int, float, float]:
@@ -120,7 +119,7 @@ def weigh_priced(
     return SPLIT if merit > 0 else IDLE_SPLIT, merit, trial.split_drop
 
 
-@compiled
+@inlined
 def _evidence(drop: float, rank: int, noise: float, freedom: float) -> float:
     """Twice the log likelihood ratio with Bartlett's correction, which is about chi-squared on noise."""
     if freedom < rank + 1:
@@ -128,7 +127,7 @@ def _evidence(drop: float, rank: int, noise: float, freedom: float) -> float:
     return -(freedom - rank / 2) * np.log(max(1.0 - drop / (noise * freedom), 1e-9))
 
 
-@compiled
+@inlined
 def weigh_drops(
     trial: Trial, n_terms: int, weight: float, may_split: bool, is_random: bool, draw: float
 ) -> tuple[int, float]:
@@ -146,7 +145,7 @@ def weigh_drops(
     return ADD if 2 * add >= split else SPLIT, max(add, split)
 
 
-@compiled
+@inlined
 def is_better(action: int, merit: float, best_action: int, best_merit: float, is_priced: bool) -> bool:
     if action == STOP or best_action == STOP or (is_priced and action != best_action):
         return action > best_action

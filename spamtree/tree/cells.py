@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import inlined
 from spamtree.tree.features import Source, gather
 from spamtree.tree.least_squares import factorise, moments_of
 from spamtree.tree.polynomials import Terms
@@ -67,7 +67,7 @@ def allocate(n_cells: int, width: int, n_responses: int, n_moments: int) -> Cell
     )
 
 
-@compiled
+@inlined
 def describe(data: Data, terms: Terms, cells: Cells, cell: int, rows: Ints) -> Floats:
     """Record the spans and moments of a cell. Returns its frame, with a spare line for a column on trial."""
     node, n_responses = cells.nodes[cell], len(data.responses)
@@ -99,7 +99,7 @@ def describe(data: Data, terms: Terms, cells: Cells, cell: int, rows: Ints) -> F
     return frame
 
 
-@compiled
+@inlined
 def measure(values: Floats, root_weights: Floats, span: Any) -> None:
     """Fill in the span of some values. That of no values runs from inf down to -inf."""
     low, high, weight, total = np.inf, -np.inf, 0.0, 0.0
@@ -112,7 +112,7 @@ def measure(values: Floats, root_weights: Floats, span: Any) -> None:
     span["scale"] = 1.0 / (high - low) if high - low > 1e-300 else 0.0
 
 
-@compiled
+@inlined
 def standardise(values: Floats, root_weights: Floats, span: Any) -> None:
     """Measure some values, and put them in the coordinates of their span."""
     measure(values, root_weights, span)
@@ -121,7 +121,7 @@ def standardise(values: Floats, root_weights: Floats, span: Any) -> None:
         values[i] = (values[i] - centre) * scale
 
 
-@compiled
+@inlined
 def moments_within(cells: Cells, terms: Terms, cell: int, mask: int) -> tuple[Floats, Ints]:
     """A copy of a cell's moments for the terms in the active columns of ``mask``, and which those are."""
     node, n_responses = cells.nodes[cell], cells.response_spans.shape[1]
@@ -139,7 +139,7 @@ def moments_within(cells: Cells, terms: Terms, cell: int, mask: int) -> tuple[Fl
     return moments, lines[: count - n_responses]
 
 
-@compiled
+@inlined
 def leaf_error(cells: Cells, terms: Terms, cell: int, mask: int) -> tuple[float, int]:
     """The residual sum of squares of a cell's fit on the columns of ``mask``, and its coefficients' count."""
     moments, kept = moments_within(cells, terms, cell, mask)
@@ -147,7 +147,7 @@ def leaf_error(cells: Cells, terms: Terms, cell: int, mask: int) -> tuple[float,
     return max(cells.nodes[cell]["total"] - explained, 0.0), rank
 
 
-@compiled
+@inlined
 def place(features: Ints, size: int, feature: int) -> int:
     """Where a feature is among the first ``size``, or else ``size``, where it is then written."""
     features[size], slot = feature, 0

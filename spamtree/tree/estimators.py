@@ -2,26 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from sklearn.base import RegressorMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from spamtree.arrays import Floats, Ints
-from spamtree.inputs import Schema, read_table, read_training
+from spamtree.arrays import Ints
+from spamtree.inputs import read_table, read_training
 from spamtree.inputs.checks import check_choice, check_number
-from spamtree.model_selection import GCV, CrossValidation, PathEstimator
-from spamtree.model_selection.protocol import Variant
+from spamtree.model_selection import GCV, CrossValidation
+from spamtree.tree.base import DyadicEstimator
 from spamtree.tree.forest import ForestFit, ForestProblem, ForestSettings
-from spamtree.tree.model import Model
 from spamtree.tree.penalties import PENALTIES
-from spamtree.tree.problem import DyadicProblem, TreeFit, TreeProblem, TreeSettings
 from spamtree.tree.settings import shared_settings
+from spamtree.tree.single import TreeFit, TreeProblem, TreeSettings
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
     from spamtree.display.summary import Summary
@@ -29,39 +26,52 @@ if TYPE_CHECKING:
 _OPTIMAL_LEVEL = 4
 
 
-class DyadicEstimator(RegressorMixin, PathEstimator):
-    """What a tree and a forest share."""
-
-    schema_: Schema
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to a table and to one response or several. ``sample_weight`` holds counts of rows."""
-        return self._fit(self._problem(X, y, sample_weight))
-
-    def predict(self, X: Any) -> Floats:
-        """Predictions, with a column for each response if y had columns."""
-        table = read_table(self, X)
-        predictions = self.model_.predict(table)
-        return predictions[:, 0] if self._is_one_dimensional else predictions
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.target_tags.multi_output = True
-        return tags
-
-    def _keep(self, problem: DyadicProblem, variant: Variant, model: Model, drops: Floats) -> None:
-        assert problem.sample.y is not None
-        self.model_, self.degree_, self.scaling_ = model, variant["degree"], variant["scaling"]
-        self.support_ = np.isin(np.arange(len(drops)), model.features.columns)
-        self.feature_importances_ = drops * self.support_ / (drops @ self.support_ or 1.0)
-        self.n_leaves_ = len(model.trees.sizes)
-        self.response_names_ = problem.sample.response_names
-        self._is_one_dimensional = problem.sample.y.ndim == 1
-
-
 class DyadicTreeRegressor(DyadicEstimator):
-    """TREE"""
+    """A regression tree that halves its cells and fits a polynomial in a few columns in each leaf.
+
+    For n rows, d columns and p responses it minimises::
+
+        (1/n) sum_i ||y_i - f(x_i)||^2  +  alpha (p/n) size(f)
+
+    with least-squares leaves. With no arguments it chooses ``alpha``, the degree and the scaling itself.
+
+    Parameters
+    ----------
+    alpha : the price of size, or None to tune it. About twice the noise variance suits the default penalty.
+    degree : the total degree of the leaves. ``"auto"`` chooses among 0, 1 and 2.
+    penalty : what size means.
+
+        - ``"coefficients"``: ``sum over leaves of (coefficients + 4) + r log d`` for r columns in use. The
+          responses are first scaled to their mean variance, so that they count alike.
+        - ``"minimax"``: Liu and Chen's ``log(n) (r + 1)^degree (N + 1)^r + leaves log d``, where 1/N is the
+          shortest side of a leaf.
+    search : ``"greedy"``, the cheapest of ``n_trials`` ``"randomized"`` trees, or the ``"optimal"`` tree.
+    prune : ``"exact"`` finds the cheapest pruning of a grown tree; ``"greedy"`` is the paper's method.
+    max_level : no side of a cell is below ``2 ** -max_level``. ``"auto"`` is 12, or 4 in the optimal search.
+    min_samples_split : a lighter cell is not split. ``"auto"`` is 10, or n / 2,000 if that is more.
+    scaling : halve each column's ``"range"`` or its ranks (``"quantile"``). ``"auto"`` tries both.
+    shrink : refit each leaf as a ridge regression towards its parent. ``"auto"`` is True unless the penalty
+        is ``"minimax"``. It changes predictions only, and not the tree or ``objective_``.
+    n_trials : how many trees the randomized search grows.
+    penalty_weights : how much each column counts in r, as a sequence or by name. 0 forces a column in.
+    selection : how to tune; see `spamtree.model_selection`. ``"auto"`` is GCV, or for ``"minimax"``, 5-fold
+        cross-validation.
+    n_jobs : threads for folds and trials. The result does not depend on it.
+    random_state : seeds the randomized search and the folds.
+    verbose : show progress bars.
+
+    Attributes
+    ----------
+    alpha_, degree_, scaling_ : the settings of the fitted tree.
+    selection_ : how they were chosen, or None if all were given.
+    n_leaves_ : the number of leaves, empty ones included.
+    support_ : a mask of the columns in use.
+    feature_importances_ : each column's share of the squared error that the tree removes.
+    objective_ : the objective above.
+    optimality_gap_ : how far ``objective_`` may be above that of the cheapest pruning of the grown trees, or
+        in the optimal search, of the cheapest tree in the ``searched_`` columns. 0 is a proof.
+    searched_ : a mask of the columns that the search could use: those that vary and that no screen removed.
+    """
 
     def __init__(
         self,
@@ -101,7 +111,49 @@ class DyadicTreeRegressor(DyadicEstimator):
     def apply(self, X: Any) -> Ints:
         """The leaf of each row, numbered from left to right."""
         table = read_table(self, X)
-        return self.model_.apply(table)
+        return self._model.apply(table)
+
+    def leaves(self) -> pd.DataFrame:
+        """A row for each leaf: its number of rows, its region, and its equation for each response."""
+        from spamtree.display.tree_summary import leaf_table
+
+        return leaf_table(self._description())
+
+    def to_text(self) -> str:
+        """Each leaf's region and equations, rounded for reading."""
+        from spamtree.display.tree_summary import leaf_text
+
+        return leaf_text(self._description())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The tree as plain data that JSON can hold, from which ``predict`` can be reproduced exactly.
+
+        ``"variables"`` says how each variable comes from a column. A row belongs to the entry of ``"leaves"``
+        whose ``"region"`` has ``above < variable <= up_to`` for all its pairs, where None is no bound. There,
+        clip each of ``"inputs"`` to its ``"low"`` and ``"high"``, subtract its ``"centre"``, sum the
+        ``"terms"``, and clip each response to its ``"limits"``.
+        """
+        return self._description().to_dict()
+
+    def summary(self) -> Summary:
+        """The fit, how it was tuned, and the columns in use."""
+        from spamtree.display.tree_summary import summarise
+
+        description = self._description()
+        facts: dict[str, object] = {
+            "Leaves": self.n_leaves_,
+            "Search": f"{self.search}, {self.penalty} penalty",
+        }
+        if self.search == "optimal" and not self.searched_.all():
+            facts["Optimal among"] = ", ".join(self.schema_.names[j] for j in np.flatnonzero(self.searched_))
+        return summarise(self, description, "Dyadic regression tree", facts)
+
+    def plot(self, ax: Axes | None = None, *, response: str | int = 0, max_leaves: int = 16) -> Axes:
+        """Draw the tree. Past ``max_leaves``, the subtrees with the fewest rows are folded."""
+        from spamtree.display.tree_plots import plot_tree
+
+        most = check_number(max_leaves, "max_leaves", minimum=1, integer=True)
+        return plot_tree(self._description(), self._response(response), most, ax)
 
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> TreeProblem:
         penalty = check_choice(self.penalty, "penalty", PENALTIES)
@@ -120,19 +172,32 @@ class DyadicTreeRegressor(DyadicEstimator):
         return TreeProblem(sample, settings)
 
     def _default_selection(self, problem: TreeProblem) -> Any:
-        return CrossValidation(n_alphas=40) if problem.is_minimax else GCV(n_alphas=24, patience=2)
+        return CrossValidation(n_alphas=40) if problem.is_minimax else GCV(n_alphas=18, patience=2)
 
     def _adopt(self, problem: TreeProblem, fit: TreeFit) -> None:
         self._keep(problem, fit.variant, problem.model(fit), problem.drops(fit))
         self.objective_, self.optimality_gap_ = problem.objective(fit)
+        self.searched_ = np.isin(np.arange(problem.n_candidates), problem.training.features.columns)
 
 
 class DyadicForestRegressor(DyadicEstimator):
-    """FOREST"""
+    """The mean of dyadic trees on randomly shifted grids, in the columns that a screen keeps.
+
+    Parameters
+    ----------
+    n_estimators : the number of trees.
+    alpha : the price of a coefficient in each tree, or None to tune it on the first three trees.
+    degree : the total degree of the leaves. ``"auto"`` chooses between 1 and 2.
+    n_jobs : threads for trees and folds. The result does not depend on it.
+    random_state : seeds the shifts and the folds.
+
+    The other parameters, and the attributes, are those of `DyadicTreeRegressor`. ``n_leaves_`` is the total
+    over the trees, and ``objective_`` and ``optimality_gap_`` are their means.
+    """
 
     def __init__(
         self,
-        n_estimators: int = 32,
+        n_estimators: int = 24,
         *,
         alpha: float | None = None,
         degree: int | str = "auto",
@@ -157,6 +222,22 @@ class DyadicForestRegressor(DyadicEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
+    def summary(self) -> Summary:
+        """The fit, how it was tuned, and the columns in use."""
+        from spamtree.display.tree_summary import summarise
+
+        description = self._description()
+        n_trees = len(description.model.trees.roots)
+        facts: dict[str, object] = {"Trees": n_trees, "Leaves in a tree": self.n_leaves_ / n_trees}
+        return summarise(self, description, "Dyadic regression forest", facts)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the importances of the columns."""
+        from spamtree.display.tree_plots import plot_importances
+
+        check_is_fitted(self)
+        return plot_importances(self.schema_.names, self.feature_importances_, ax)
+
     def _problem(self, X: Any, y: Any, sample_weight: Any) -> ForestProblem:
         n_estimators = check_number(self.n_estimators, "n_estimators", minimum=1, integer=True)
         sample = read_training(self, X, y, sample_weight)
@@ -165,7 +246,7 @@ class DyadicForestRegressor(DyadicEstimator):
         )
 
     def _default_selection(self, problem: ForestProblem) -> Any:
-        return GCV(n_alphas=10, patience=1)
+        return GCV(n_alphas=9, patience=1)
 
     def _adopt(self, problem: ForestProblem, fit: ForestFit) -> None:
         model, drops, self.objective_, self.optimality_gap_ = problem.complete(fit)

@@ -21,7 +21,10 @@ BRANCH = np.dtype([("left", "i8"), ("feature", "i8"), ("threshold", "f8"), ("lea
 """Values up to the threshold go to ``left``, and others to the node after it. A leaf's ``left`` is LEAF."""
 
 # A leaf's polynomial holds flat once a value is this share of the leaf's span beyond its rows.
-_MARGIN = 0.25
+_MARGIN = 0.1
+# Its predictions stop this share of their span beyond its responses, with its parent's for this many rows.
+_RESPONSE_MARGIN = 0.05
+_PARENT_ROWS = 10.0
 
 
 class Trees(NamedTuple):
@@ -57,20 +60,23 @@ def flatten(
 
     weights = cells.nodes["weight"][leaves]
     fitted = np.where(weights > 0, leaves, cells.nodes["parent"][leaves])
-    slot_numbers = np.arange(cells.active.shape[1])
+    width = int(cells.nodes["size"][fitted].max())
+    slot_numbers = np.arange(width)
     is_used = (choices["mask"][fitted, None] >> slot_numbers) & 1 == 1
-    spans = cells.spans[fitted]
+    spans = np.ascontiguousarray(cells.spans.take(fitted, axis=0)[:, :width])
     margin = _MARGIN * (spans["high"] - spans["low"])
     spans["low"] -= margin
     spans["high"] += margin
     units, centres = training.response_scales[:, None], training.response_centres[:, None]
-    coefficients = fit_cells(cells, terms, choices, lines, shrink)[lines[fitted]] * units
+    coefficients = np.zeros((len(nodes), training.n_responses, terms.counts[width]))
+    fit_cells(cells, terms, choices, lines, shrink, coefficients)
+    coefficients = coefficients[lines[fitted]] * units
     coefficients[:, :, :1] += centres
     return Trees(
         roots=np.zeros(1, np.int64),
         nodes=nodes,
-        features=np.where(is_used, cells.active[fitted], UNUSED),
-        sizes=(is_used * (slot_numbers + 1)).max(axis=1),
+        features=np.where(is_used, cells.active[fitted, :width], UNUSED),
+        sizes=(is_used * (slot_numbers + 1)).max(axis=1, initial=0),
         spans=spans,
         coefficients=coefficients,
         limits=_limits(training, cells, fitted, shrink) * units + centres,
@@ -91,12 +97,18 @@ def _thresholds(training: Training, cells: Cells, splits: Ints, scaling: str) ->
 
 
 def _limits(training: Training, cells: Cells, fitted: Ints, shrink: bool) -> Floats:
-    if shrink:  # a leaf leans on its parent, so its own few responses are too tight a bound
-        spans = cells.response_spans[cells.nodes["parent"][fitted]]
-        middle, reach = (spans["low"] + spans["high"]) / 2, (0.5 + _MARGIN) * (spans["high"] - spans["low"])
+    spans, nodes = cells.response_spans, cells.nodes
+    if shrink:  # a small leaf leans on its parent, so its own few responses are too tight a bound
+        share, parents = (
+            _PARENT_ROWS / (_PARENT_ROWS + nodes["weight"][fitted, None]),
+            nodes["parent"][fitted],
+        )
+        low, high = (
+            (1 - share) * spans[end][fitted] + share * spans[end][parents] for end in ("low", "high")
+        )
+        middle, reach = (low + high) / 2, (0.5 + _RESPONSE_MARGIN) * (high - low)
     else:  # no least-squares fit to a training row lies further out than this
-        middle = cells.response_spans["centre"][fitted]
-        reach = np.sqrt(cells.nodes["total"][fitted, None] / training.lightest_row)
+        middle, reach = spans["centre"][fitted], np.sqrt(nodes["total"][fitted, None] / training.lightest_row)
     return np.stack([middle - reach, middle + reach], axis=2)
 
 
@@ -161,7 +173,7 @@ def evaluate(
     trees: Trees, stem: Ints, slots: Ints, counts: Ints, values: Floats, predictions: Floats
 ) -> None:
     """Write the mean over trees, by row and response, given a line of values for each feature."""
-    leaves, point, basis = np.empty(len(predictions), np.int64), np.zeros(len(counts)), np.zeros(len(stem))
+    leaves, point, basis = np.empty(len(predictions), np.int64), np.empty(len(counts)), np.empty(len(stem))
     basis[0] = 1.0
     for tree in range(len(trees.roots)):
         descend(trees.nodes, trees.roots[tree], values, leaves)

@@ -1,9 +1,10 @@
-"""A forest's problem: trees on randomly shifted grids, all pruned at one price, then averaged."""
+"""The problem of a forest: trees on randomly shifted grids, all pruned at one price, then averaged."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,11 +24,14 @@ from spamtree.tree.pruning import Pruning
 from spamtree.tree.searches import PruningSearch, top_price
 from spamtree.tree.settings import Settings
 
-N_PILOT_TREES = 4
+N_PILOTS = 3
 """Tuning judges a forest by its first trees, and only the chosen one gets the rest."""
 
-_SCREEN_PRICE = 1.5
-_PATIENCE = 2
+_SCREEN_PRICE = 2.2
+_PATIENCE = 1
+_N_KNOWN = 4
+# Shrinking and averaging leave a forest about this share of the degrees of freedom of one of its trees.
+_FREEDOM_SHARE = 0.4
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -37,113 +41,132 @@ class ForestSettings(Settings):
 
 @dataclass(frozen=True, eq=False)
 class ForestFit:
-    """The first trees of the forest at one ``alpha``."""
+    """The first trees of the forest at one ``alpha``, and their summed squared error together."""
 
     alpha: float
     selected: Ints
     variant: Variant
     pilots: list[tuple[Cells, Pruning]]
     model: Model
+    error: float
 
 
-class ForestProblem(DyadicProblem[ForestSettings]):
+class Member(NamedTuple):
+    """A finished tree, the summed error that each feature removes in it, and its cost and gap."""
+
+    tree: Trees
+    drops: Floats
+    cost: float
+    gap: float
+
+
+@dataclass(frozen=True, eq=False)
+class Nursery:
+    """Grows any tree of a forest from its number alone. All start from the same polynomial at the root."""
+
+    grower: Grower
+    degree: int
+    root: Ints
+    seed: int
+
+    def grow(self, number: int) -> PruningSearch:
+        training = self.grower.training
+        free = np.zeros(len(training.features))
+        shifts = np.random.default_rng([self.seed, number]).integers(1 << training.max_level, size=len(free))
+        cells = self.grower.tree(self.degree, free, shifts=shifts, root=self.root)[0]
+        return PruningSearch([cells], terms_of(self.degree), coefficient_penalty(free))
+
+    def flatten(self, cells: Cells, pruning: Pruning, scaling: str) -> Trees:
+        terms = terms_of(self.degree)
+        return flatten(self.grower.training, cells, terms, pruning.choices, shrink=True, scaling=scaling)
+
+    def finish(self, cells: Cells, pruning: Pruning, scaling: str, price: float) -> Member:
+        drops = np.zeros(len(self.grower.training.features))
+        credit(cells, terms_of(self.degree), pruning.choices, drops)
+        return Member(self.flatten(cells, pruning, scaling), drops, pruning.cost(price), pruning.gap(price))
+
+    def raise_tree(self, task: tuple[int, str, float]) -> Member:
+        number, scaling, price = task
+        return self.finish(*self.grow(number).cheapest(price), scaling, price)
+
+
+class ForestProblem(DyadicProblem[ForestSettings, tuple[Nursery, list[PruningSearch]]]):
     """A screen picks the columns once. Trees then use those for nothing, and see no others."""
 
     min_ratio = 1e-4
 
     def __init__(self, sample: Sample, settings: ForestSettings) -> None:
         super().__init__(sample, settings)
-        scaling, least = settings.scalings[0], settings.min_samples_split
-        scout = Grower(self.training, self.training.data(scaling), least)
-        kept = np.flatnonzero(scout.screen(settings.degrees[:1], _SCREEN_PRICE))
-        self.training = self.training.keeping(kept)
-        self._growers: dict[str, Grower] = {}
-        self._pilots: tuple[Variant, list[PruningSearch]] | None = None
-
-    def __getstate__(self) -> dict[str, object]:
-        return vars(self) | {"_growers": {}, "_pilots": None}
+        scout = self._new_grower(settings.scalings[0])
+        self.training = self.training.keeping(
+            np.flatnonzero(scout.screen(settings.degrees[:1], _SCREEN_PRICE))
+        )
 
     def top(self, variant: Variant) -> float:
-        return self.alpha(max(top_price(search) for search in self._pilot_searches(variant)))
+        return self.alpha(max(map(top_price, self.search(variant)[1])))
 
     def solve(self, alphas: Iterable[float], variant: Variant) -> Iterator[ForestFit]:
-        searches, grower = self._pilot_searches(variant), self._grower(variant)
+        nursery, searches = self.search(variant)
+        fit = None
         for alpha in alphas:
             pilots = [search.cheapest(self.price(alpha)) for search in searches]
-            trees = join([_flatten(grower, variant, *pilot) for pilot in pilots])
-            model = Model.of(trees, variant["degree"], self.training)
-            yield ForestFit(alpha, np.unique(model.features.columns), variant, pilots, model)
+            if fit is not None and _sizes(pilots) == _sizes(fit.pilots):
+                fit = replace(fit, alpha=alpha, pilots=pilots)
+            else:
+                trees = join([nursery.flatten(*pilot, variant["scaling"]) for pilot in pilots])
+                model = Model.of(trees, variant["degree"], self.training)
+                selected = np.unique(model.features.columns)
+                fit = ForestFit(alpha, selected, variant, pilots, model, self.error(model, self.sample))
+            yield fit
 
     def model(self, fit: ForestFit) -> Model:
         return fit.model
 
     def deviance(self, fit: ForestFit) -> float:
-        return self.gaussian_deviance(self.error(fit.model, self.sample))
+        return self.gaussian_deviance(fit.error)
 
     def degrees_of_freedom(self, fit: ForestFit) -> float:
-        """An average's degrees of freedom are the average of its parts'."""
-        size = np.mean([pruning.size for _, pruning in fit.pilots])
-        return float(self.training.n_responses * (size - LEAF_SIZE))
+        """A share of its trees' mean size, and the search for its columns in full."""
+        is_used = np.isin(self.training.features.columns, fit.selected)
+        own = _FREEDOM_SHARE * (np.mean(_sizes(fit.pilots)) - LEAF_SIZE - 1)
+        return self.training.n_responses * float(1 + own + self.training.feature_sizes() @ is_used)
 
     def complete(self, fit: ForestFit) -> tuple[Model, Floats, float, float]:
         """The whole forest, the error that each column removes, and its trees' mean objective and gap."""
-        settings, grower, price = self.settings, self._grower(fit.variant), self.price(fit.alpha)
-        results = [_finish(grower, fit.variant, price, *pilot) for pilot in fit.pilots]
-        results += run(
-            _whole_tree,
-            range(len(fit.pilots), settings.n_estimators),
-            shared=(grower, fit.variant, settings.seed, price),
+        settings, scaling, price = self.settings, fit.variant["scaling"], self.price(fit.alpha)
+        nursery = self._nursery(self.grower(scaling), fit.variant["degree"])
+        members = [nursery.finish(*pilot, scaling, price) for pilot in fit.pilots]
+        is_bare = len(fit.model.trees.sizes) == len(members) and len(fit.model.features) == len(
+            self.training.forced
+        )
+        if is_bare:  # the top of the path is where the pilots are bare, and the whole forest must be so too
+            members = members[:1] * settings.n_estimators
+        members += run(
+            Nursery.raise_tree,
+            [(number, scaling, price) for number in range(len(members), settings.n_estimators)],
+            shared=nursery,
             n_jobs=settings.n_jobs,
             verbose=settings.verbose,
             description="trees",
         )
-        trees, drops, costs, gaps = zip(*results, strict=True)
-        per_row = self.training.unit / self.sample.total_weight
-        by_column = self.by_column(self.training, np.mean(drops, axis=0).clip(min=0)) * per_row
+        trees, drops, costs, gaps = zip(*members, strict=True)
         model = Model.of(join(trees), fit.variant["degree"], self.training)
-        return model, by_column, float(np.mean(costs)) * per_row, float(np.mean(gaps)) * per_row
+        cost, gap = (float(np.mean(each)) * self.per_row for each in (costs, gaps))
+        return model, self.by_column(np.mean(drops, axis=0)), cost, gap
 
-    def _grower(self, variant: Variant) -> Grower:
-        scaling, least = variant["scaling"], self.settings.min_samples_split
-        if scaling not in self._growers:
-            self._growers[scaling] = Grower(
-                self.training, self.training.data(scaling), least, patience=_PATIENCE
-            )
-        return self._growers[scaling]
+    def _new_grower(self, scaling: str) -> Grower:
+        data = self.training.data(scaling)
+        return Grower(
+            self.training, data, self.settings.min_samples_split, patience=_PATIENCE, n_known=_N_KNOWN
+        )
 
-    def _pilot_searches(self, variant: Variant) -> list[PruningSearch]:
-        if self._pilots is None or self._pilots[0] != variant:
-            settings = self.settings
-            numbers = range(min(N_PILOT_TREES, settings.n_estimators))
-            shared = (self._grower(variant), variant, settings.seed)
-            self._pilots = (variant, run(_grown_tree, numbers, shared=shared, n_jobs=settings.n_jobs))
-        return self._pilots[1]
+    def _nursery(self, grower: Grower, degree: int) -> Nursery:
+        return Nursery(grower, degree, grower.root_columns(degree), self.settings.seed)
+
+    def _new_search(self, grower: Grower, degree: int) -> tuple[Nursery, list[PruningSearch]]:
+        nursery, numbers = self._nursery(grower, degree), range(min(N_PILOTS, self.settings.n_estimators))
+        return nursery, run(Nursery.grow, numbers, shared=nursery, n_jobs=self.settings.n_jobs)
 
 
-def _grown_tree(shared: tuple[Grower, Variant, int], number: int) -> PruningSearch:
-    grower, variant, seed = shared
-    n_features, degree = len(grower.training.features), variant["degree"]
-    shifts = np.random.default_rng([seed, number]).integers(1 << grower.training.max_level, size=n_features)
-    cells = grower.tree(degree, np.zeros(n_features), shifts=shifts)[0]
-    return PruningSearch([cells], terms_of(degree), coefficient_penalty(np.zeros(n_features)), is_exact=True)
-
-
-def _whole_tree(
-    shared: tuple[Grower, Variant, int, float], number: int
-) -> tuple[Trees, Floats, float, float]:
-    grower, variant, seed, price = shared
-    return _finish(grower, variant, price, *_grown_tree((grower, variant, seed), number).cheapest(price))
-
-
-def _finish(
-    grower: Grower, variant: Variant, price: float, cells: Cells, pruning: Pruning
-) -> tuple[Trees, Floats, float, float]:
-    drops, cost = np.zeros(len(grower.training.features)), pruning.error + price * pruning.size
-    credit(cells, terms_of(variant["degree"]), pruning.choices, drops)
-    return _flatten(grower, variant, cells, pruning), drops, cost, cost - pruning.bound
-
-
-def _flatten(grower: Grower, variant: Variant, cells: Cells, pruning: Pruning) -> Trees:
-    return flatten(
-        grower.training, cells, terms_of(variant["degree"]), pruning.choices, True, variant["scaling"]
-    )
+def _sizes(pilots: list[tuple[Cells, Pruning]]) -> list[float]:
+    return [pruning.size for _, pruning in pilots]

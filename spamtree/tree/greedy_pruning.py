@@ -1,4 +1,4 @@
-"""The paper's prune: take the cheapest single step until only the root is left, and keep the best tree seen."""
+"""The paper's prune: take the cheapest single step down to the root, and keep the best tree seen."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamtree.arrays import Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import LEAF, Cells
 from spamtree.tree.grid import MAX_LEVEL
 from spamtree.tree.penalties import Penalty, shared_size
@@ -94,7 +94,7 @@ def _replay(cells: Cells, choices: NDArray[np.void], steps: Ints) -> None:
         choice["role"], choice["mask"] = IS_LEAF, steps[step, 1]
 
 
-@compiled
+@inlined
 def _exchange(
     cells: Cells,
     terms: Terms,
@@ -116,7 +116,7 @@ def _exchange(
     _count(cells, terms, penalty, memo, cell, mask, sign, leaves, uses, levels)
 
 
-@compiled
+@inlined
 def _count(
     cells: Cells,
     terms: Terms,
@@ -140,7 +140,7 @@ def _count(
             leaves[2] += sign * penalty.per_feature[feature] * (uses[feature] == (sign > 0))
 
 
-@compiled
+@inlined
 def _size(penalty: Penalty, leaves: NDArray[np.float64], levels: Ints) -> float:
     level = MAX_LEVEL
     while levels[level] == 0:

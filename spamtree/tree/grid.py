@@ -18,7 +18,7 @@ def grid_codes(source: Source, rows: Ints, weights: Floats, by_rank: Bools, max_
     A code's leading bits name the coarser cells that hold it. A value on a cut belongs to the cell below.
     """
     codes = np.zeros((len(weights), len(by_rank)), np.uint16)
-    counts = weights[rows]
+    counts, places = weights[rows], slice(None) if len(rows) == len(weights) else rows
     for features, values in blocks(source, rows):
         ranked = by_rank[features]
         if not ranked.all():
@@ -27,13 +27,15 @@ def grid_codes(source: Source, rows: Ints, weights: Floats, by_rank: Bools, max_
             np.divide(values - low, span, out=values, where=~ranked[:, None])
         for line in np.flatnonzero(ranked):
             _to_mid_ranks(values[line], np.argsort(values[line]), counts)
-        _store(values, rows, features[0], max_level, codes)
+        values *= 1 << max_level
+        finest = np.ceil(values, out=values).clip(min=1, out=values)
+        codes[places, features[0] : features[-1] + 1] = finest.T - 1
     return codes
 
 
 @compiled
 def _to_mid_ranks(values: Floats, order: Ints, weights: Floats) -> None:
-    """Replace each value by the weight below it, plus half of the weight that ties with it, over the total."""
+    """Replace each value by the weight below it, plus half of that tied with it, over the total."""
     below, first = 0.0, 0
     while first < len(order):
         last, tied = first, 0.0
@@ -45,10 +47,3 @@ def _to_mid_ranks(values: Floats, order: Ints, weights: Floats) -> None:
         below, first = below + tied, last
     for i in range(len(values)):
         values[i] = values[i] / below - 1e-12  # so that rounding cannot lift the median over its cut
-
-
-@compiled
-def _store(positions: Floats, rows: Ints, first: int, max_level: int, codes: Ints) -> None:
-    for i in range(len(rows)):
-        for line in range(len(positions)):
-            codes[rows[i], first + line] = max(int(np.ceil(positions[line, i] * (1 << max_level))) - 1, 0)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,14 +20,14 @@ from spamtree.tree.training import Training
 EXACT_FIT = 1e-12
 """A share of the responses' variance that counts as none."""
 
-NAMING_PRICE = 2.2
+NAMING_PRICE = 2.5
 """Times ``log d``, what a new column must gain. The best of d noise columns gains about ``2 log d``."""
 
 _SCORING_PRICE = 1.5
 _ADD_PRICE = 3.0
 _SPLIT_PRICE = 1.5
-_N_KNOWN = 6
 _MAX_REGROWTHS = 2
+_N_DRAWS = 32_771  # a prime, so that runs which wrap around do not line up
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +39,7 @@ class Grower:
     min_samples_split: float
     is_priced: bool = True
     patience: int = 1
+    n_known: int = 6
 
     def entry_prices(self, naming: float = NAMING_PRICE) -> Floats:
         return self.training.feature_sizes(naming, _SCORING_PRICE)
@@ -51,24 +52,28 @@ class Grower:
         random: np.random.Generator | None = None,
         shifts: Ints | None = None,
         opening: int = NO_OPENING,
+        root: Ints | None = None,
     ) -> tuple[Cells, Floats]:
         """One tree and its residuals; a random one if given a generator. Columns used get a price of zero."""
         rules = Rules(
             is_priced=self.is_priced,
-            is_random=random is not None,
             max_level=self.training.max_level,
             min_samples_split=float(self.min_samples_split),
             patience=self.patience,
-            n_known=_N_KNOWN,
+            n_known=self.n_known,
             add_price=_ADD_PRICE,
             split_price=_SPLIT_PRICE,
             exact_fit=EXACT_FIT * self.training.n_responses,
         )
         shifts = np.zeros(len(entry_prices), np.int64) if shifts is None else shifts
         residuals = np.zeros(self.data.responses.shape)
-        growth = Growth(self.training.rows.copy(), entry_prices, shifts, residuals, opening)
+        draws = np.empty(0) if random is None else 1 - random.random(_N_DRAWS)
+        growth = Growth(self.training.rows.copy(), entry_prices, shifts, residuals, opening, draws)
         forced = self.training.forced
-        return grow(self.data, terms_of(degree), rules, growth, forced, random or _IDLE_GENERATOR), residuals
+        cells = grow(
+            self.data, terms_of(degree), rules, growth, forced if root is None else root, len(forced)
+        )
+        return cells, residuals
 
     def greedy_trees(self, degree: int, entry_prices: Floats) -> list[Cells]:
         """The greedy tree, then others for as long as the residuals show columns that it missed."""
@@ -76,15 +81,20 @@ class Grower:
         for turn in range(1 + _MAX_REGROWTHS):
             cells, residuals = self.tree(degree, entry_prices, opening=opening)
             trees.append(cells)
-            if not self.is_priced or turn == _MAX_REGROWTHS:
+            if not (self.is_priced and entry_prices.any()) or turn == _MAX_REGROWTHS:
                 break
-            missed, opening = find_leftovers(
-                self.data, self.training.rows, residuals, entry_prices, _ADD_PRICE
-            )
+            rows, prices = self.training.rows, entry_prices + _ADD_PRICE
+            missed, opening = find_leftovers(self.data, rows, residuals, prices, self.training.max_level)
             if not entry_prices[missed].any():
                 break
             entry_prices[missed] = 0.0
         return trees
+
+    def root_columns(self, degree: int) -> Ints:
+        """The columns that the root adds before any split, if all of them are free."""
+        unsplit = replace(self, min_samples_split=np.inf)
+        cells = unsplit.tree(degree, np.zeros(len(self.training.features)))[0]
+        return cells.active[0, : cells.nodes["size"][0]]
 
     def screen(self, degrees: Iterable[int], naming: float) -> Floats:
         """For each feature, the most squared error that it removes in any greedy tree of these degrees."""
@@ -96,7 +106,3 @@ class Grower:
                 np.maximum(best, drops, out=best)
         best[self.training.forced] = np.inf
         return best
-
-
-_IDLE_GENERATOR = np.random.default_rng(0)
-"""Kernels take a generator whether or not they draw from it."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import compiled, inlined
 from spamtree.tree.actions import (
     ADD,
     IDLE_SPLIT,
@@ -45,45 +45,39 @@ class Growth(NamedTuple):
     """Those of the leaves so far, times the roots of the weights, by response and row."""
     opening: int
     """A column on which the root must split."""
+    draws: Floats
+    """Uniform numbers, from which each choice of a randomized search takes a run. Others have none."""
 
 
-def grow(
-    data: Data, terms: Terms, rules: Rules, growth: Growth, forced: Ints, random: np.random.Generator
-) -> Cells:
-    """Grow a tree whose root starts with the ``forced`` columns."""
+def grow(data: Data, terms: Terms, rules: Rules, growth: Growth, root: Ints, n_forced: int) -> Cells:
+    """Grow a tree whose root starts with some columns, the first ``n_forced`` of them for good."""
     n_responses, width = len(data.responses), min(data.codes.shape[1], len(terms.counts) - 1)
     largest = int(terms.counts[width] * (terms.counts[width] + n_responses))
-    cells = allocate(128, width, n_responses, 4 * largest + 8192)
-    root = cells.nodes[0]
-    root["stop"], root["size"], root["inherited"] = len(growth.order), len(forced), len(forced)
-    cells.active[0, : len(forced)] = forced
+    cells = allocate(128, width, n_responses, 2 * largest + 8192)
+    for name, value in (("stop", len(growth.order)), ("size", len(root)), ("inherited", n_forced)):
+        cells.nodes[name][0] = value
+    cells.active[0, : len(root)] = root
     cell, n_cells, n_moments = 0, 1, 0
     while cell < n_cells:
-        cells = _with_room(cells, n_cells + 2, n_moments + largest)
-        cell, n_cells, n_moments = _advance(
-            data, terms, rules, growth, cells, random, cell, n_cells, n_moments
-        )
-    width = cells.nodes["size"].max()
-    return Cells(
-        cells.nodes[:n_cells].copy(),
-        cells.active[:n_cells, : width + 1].copy(),
-        cells.spans[:n_cells, : width + 1].copy(),
-        cells.response_spans[:n_cells].copy(),
-        cells.moments[:n_moments].copy(),
-    )
+        if n_cells + 2 > len(cells.nodes) or n_moments + largest > len(cells.moments):
+            _resize(
+                cells, max(2 * n_cells, len(cells.nodes)), max(2 * n_moments + largest, len(cells.moments))
+            )
+        cell, n_cells, n_moments = _advance(data, terms, rules, growth, cells, cell, n_cells, n_moments)
+    _resize(cells, n_cells, n_moments)
+    return cells
 
 
-def _with_room(cells: Cells, n_cells: int, n_moments: int) -> Cells:
-    if sum(array.nbytes for array in cells) > MAX_BYTES:
+def _resize(cells: Cells, n_cells: int, n_moments: int) -> None:
+    """In place, which is safe because no view of these arrays exists yet."""
+    lengths = (n_cells, n_cells, n_cells, n_cells, n_moments)
+    if sum(array.strides[0] * length for array, length in zip(cells, lengths, strict=True)) > MAX_BYTES:
         raise ValueError(
-            f"The growing tree has {n_cells:,} cells and has passed its limit of {MAX_BYTES >> 30} GiB. "
+            f"The growing tree needs more than its limit of {MAX_BYTES >> 30} GiB. "
             "Raise min_samples_split, or lower degree or max_level."
         )
-    needs = (n_cells, n_cells, n_cells, n_cells, n_moments)
-    return Cells._make(
-        array if len(array) >= need else np.concatenate([array, np.zeros(array.shape, array.dtype)])
-        for array, need in zip(cells, needs, strict=True)
-    )
+    for array, length in zip(cells, lengths, strict=True):
+        array.resize((length, *array.shape[1:]), refcheck=False)
 
 
 @compiled
@@ -93,7 +87,6 @@ def _advance(
     rules: Rules,
     growth: Growth,
     cells: Cells,
-    random: np.random.Generator,
     cell: int,
     n_cells: int,
     n_moments: int,
@@ -108,7 +101,7 @@ def _advance(
         node["left"], node["offset"] = LEAF, n_moments
         rows, n_terms = growth.order[node["start"] : node["stop"]], terms.counts[node["size"]]
         frame = describe(data, terms, cells, cell, rows)
-        action, slot, cut, bit = _choose(data, terms, rules, growth, cells, random, cell, rows, frame)
+        action, slot, cut, bit = _choose(data, terms, rules, growth, cells, cell, rows, frame)
         entries += (
             (len(rows) + 50) * (data.codes.shape[1] + n_terms) * (1 if rules.is_priced else 8 + n_terms)
         )
@@ -129,14 +122,13 @@ def _advance(
     return cell, n_cells, n_moments
 
 
-@compiled
+@inlined
 def _choose(
     data: Data,
     terms: Terms,
     rules: Rules,
     growth: Growth,
     cells: Cells,
-    random: np.random.Generator,
     cell: int,
     rows: Ints,
     frame: Floats,
@@ -148,10 +140,10 @@ def _choose(
     if len(rows) < 2 or node["noise"] <= rules.exact_fit or weight < 2 * rank:
         return STOP, 0, 0, 0
     cuts, bits = find_cuts(data.codes, rows, growth.shifts)
-    may_split = weight >= rules.min_samples_split
-    best_action, best_merit, best = STOP, 0.0, 0
+    may_split, is_random = weight >= rules.min_samples_split, len(growth.draws) > 0
+    best_action, best_merit, best = np.int64(STOP), 0.0, np.int64(0)
     for feature in _candidates(data.codes, rules, growth, rows, frame, cuts, bits, node["noise"]):
-        slot = place(cells.active[cell], size, feature)
+        slot, turn = place(cells.active[cell], size, feature), 2 * ((cell * 16 + size) * len(cuts) + feature)
         if slot == len(terms.counts) - 1 or (slot < size and (best_action == ADD and rules.is_priced)):
             continue
         trial = try_column(data, terms, cells, cell, rows, frame, slot, cuts[feature], rank)
@@ -160,22 +152,32 @@ def _choose(
             action, merit, drop = weigh_priced(trial, rules, price, node["noise"], freedom, may_split)
         else:
             n_terms = terms.counts[max(size, slot + 1)]
-            draw = random.random() if rules.is_random else 0.0
-            action, drop = weigh_drops(trial, n_terms, weight, may_split, rules.is_random, draw)
+            draw = growth.draws[(turn + 1) % len(growth.draws)] if is_random else 0.0
+            action, drop = weigh_drops(trial, n_terms, weight, may_split, is_random, draw)
             merit = drop
-        if rules.is_random:  # the first of exponential clocks to ring does so in proportion to its rate
-            merit = -drop / np.log(random.random())
+        if is_random:  # the first of exponential clocks to ring does so in proportion to its rate
+            merit = -drop / np.log(growth.draws[turn % len(growth.draws)])
         if is_better(action, merit, best_action, best_merit, rules.is_priced):
             best_action, best_merit, best = action, merit, feature
-    if cell == 0 and growth.opening != NO_OPENING and best_action != ADD and may_split:
+    if (
+        cell == 0
+        and growth.opening != NO_OPENING
+        and best_action != ADD
+        and may_split
+        and cuts[growth.opening] != NO_CUT
+    ):
         best_action, best = SPLIT, growth.opening
     slot = place(cells.active[cell], size, best)
-    if slot == len(terms.counts) - 1 or (best_action == IDLE_SPLIT and node["idle"] >= rules.patience):
+    if (
+        best_action == STOP
+        or slot == len(terms.counts) - 1
+        or (best_action == IDLE_SPLIT and node["idle"] >= rules.patience)
+    ):
         return STOP, 0, 0, 0
     return best_action, slot, cuts[best], bits[best]
 
 
-@compiled
+@inlined
 def _fit(terms: Terms, cells: Cells, cell: int, frame: Floats) -> tuple[int, float]:
     """Put residuals in the frame and the noise in the node. Returns the rank and the degrees of freedom."""
     node = cells.nodes[cell]
@@ -191,7 +193,7 @@ def _fit(terms: Terms, cells: Cells, cell: int, frame: Floats) -> tuple[int, flo
     return rank, freedom
 
 
-@compiled
+@inlined
 def _candidates(
     codes: Ints, rules: Rules, growth: Growth, rows: Ints, frame: Floats, cuts: Ints, bits: Ints, noise: float
 ) -> Ints:
@@ -209,7 +211,7 @@ def _candidates(
     return shortlist(scores, cuts, hurdles, rules.n_known, _N_NEW)
 
 
-@compiled
+@inlined
 def _split(codes: Ints, rules: Rules, cells: Cells, cell: int, rows: Ints, bit: int, is_idle: bool) -> None:
     """Make the two children of a cell, and share its rows between them."""
     node = cells.nodes[cell]
@@ -237,7 +239,7 @@ def _split(codes: Ints, rules: Rules, cells: Cells, cell: int, rows: Ints, bit: 
             cells.active[node["left"] + side, slot] = cells.active[cell, slot]
 
 
-@compiled
+@inlined
 def _times_halved(cells: Cells, cell: int, feature: int) -> int:
     count = 0
     while cell > 0:

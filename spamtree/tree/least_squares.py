@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import inlined
 from spamtree.tree.polynomials import Terms
 
 _BLOCK = 128
@@ -18,13 +18,13 @@ _BLOCK = 128
 _DEPENDENT = 1e-10
 
 
-@compiled
+@inlined
 def moments_of(frame: Floats, rows: Ints, terms: Terms, size: int, n_responses: int) -> Floats:
     """The moments of some rows in the first ``size`` active columns, with scrap past their edges."""
     n_terms = terms.counts[size]
     n_lines = n_terms + n_responses
     moments = np.zeros((n_lines + 1, n_terms + 3))
-    block = np.zeros((n_lines + 3 + size, min(_BLOCK, len(rows))))
+    block = np.empty((n_lines + 3 + size, min(_BLOCK, len(rows))))
     for first in range(0, len(rows), _BLOCK):
         count = min(_BLOCK, len(rows) - first)
         for line in range(1 + n_responses + (size if n_terms > 1 else 0)):
@@ -41,45 +41,49 @@ def moments_of(frame: Floats, rows: Ints, terms: Terms, size: int, n_responses: 
     return moments
 
 
-@compiled
+@inlined
 def _add_tile(block: Floats, count: int, a: int, b: int, moments: Floats) -> None:
     """Two lines against four: eight products for six loads, which is what keeps the multipliers busy."""
-    s0 = s1 = s2 = s3 = t0 = t1 = t2 = t3 = 0.0
+    s0, s1, s2, s3 = moments[a, b], moments[a, b + 1], moments[a, b + 2], moments[a, b + 3]
+    t0, t1, t2, t3 = moments[a + 1, b], moments[a + 1, b + 1], moments[a + 1, b + 2], moments[a + 1, b + 3]
     for i in range(count):
         u, v = block[a, i], block[a + 1, i]
         w0, w1, w2, w3 = block[b, i], block[b + 1, i], block[b + 2, i], block[b + 3, i]
         s0, s1, s2, s3 = s0 + u * w0, s1 + u * w1, s2 + u * w2, s3 + u * w3
         t0, t1, t2, t3 = t0 + v * w0, t1 + v * w1, t2 + v * w2, t3 + v * w3
-    for offset, total in enumerate((s0, s1, s2, s3, t0, t1, t2, t3)):
-        moments[a + offset // 4, b + offset % 4] += total
+    moments[a, b], moments[a, b + 1], moments[a, b + 2], moments[a, b + 3] = s0, s1, s2, s3
+    moments[a + 1, b], moments[a + 1, b + 1], moments[a + 1, b + 2], moments[a + 1, b + 3] = t0, t1, t2, t3
 
 
-@compiled
+@inlined
 def factorise(moments: Floats, n_terms: int, n_responses: int) -> tuple[float, int]:
     """Cholesky in place. Returns the sum of squares that the terms explain, and how many are independent.
 
     The diagonal is left inverted, and is zero for a dependent term, so no fit is ever rank deficient.
     """
-    explained, rank = 0.0, 0
-    for a in range(n_terms + n_responses):
-        length = 0.0
-        for b in range(min(a, n_terms)):
-            rest = moments[a, b]
+    explained, rank, last = 0.0, 0, n_terms + n_responses - 1
+    for b in range(n_terms):
+        pivot = moments[b, b]
+        for c in range(b):
+            pivot -= moments[b, c] ** 2
+        is_independent = pivot > _DEPENDENT * moments[b, b]
+        inverse = moments[b, b] = 1.0 / np.sqrt(pivot) if is_independent else 0.0
+        rank += is_independent
+        for a0 in range(b + 1, last + 1, 4):  # four lines at once share their loads of line b
+            a1, a2, a3 = min(a0 + 1, last), min(a0 + 2, last), min(a0 + 3, last)
+            s0, s1, s2, s3 = moments[a0, b], moments[a1, b], moments[a2, b], moments[a3, b]
             for c in range(b):
-                rest -= moments[a, c] * moments[b, c]
-            moments[a, b] = rest * moments[b, b]
-            length += moments[a, b] ** 2
-        if a >= n_terms:
-            explained += length
-        elif moments[a, a] - length > _DEPENDENT * moments[a, a]:
-            moments[a, a] = 1.0 / np.sqrt(moments[a, a] - length)
-            rank += 1
-        else:
-            moments[a, a] = 0.0
+                shared = moments[b, c]
+                s0, s1 = s0 - moments[a0, c] * shared, s1 - moments[a1, c] * shared
+                s2, s3 = s2 - moments[a2, c] * shared, s3 - moments[a3, c] * shared
+            moments[a0, b], moments[a1, b] = s0 * inverse, s1 * inverse
+            moments[a2, b], moments[a3, b] = s2 * inverse, s3 * inverse
+        for a in range(n_terms, last + 1):
+            explained += moments[a, b] ** 2
     return explained, rank
 
 
-@compiled
+@inlined
 def back_substitute(factor: Floats, n_terms: int, n_responses: int) -> None:
     """Turn the responses' lines of a factor into their coefficients."""
     for line in range(n_terms, n_terms + n_responses):
@@ -90,10 +94,10 @@ def back_substitute(factor: Floats, n_terms: int, n_responses: int) -> None:
                 factor[line, b] -= coefficient * factor[a, b]
 
 
-@compiled
+@inlined
 def subtract_fit(frame: Floats, terms: Terms, n_terms: int, n_responses: int, solved: Floats) -> None:
     """Replace the frame's responses by their residuals, given coefficients from `back_substitute`."""
-    block = np.zeros((n_terms, min(_BLOCK, frame.shape[1])))
+    block = np.empty((n_terms, min(_BLOCK, frame.shape[1])))
     for first in range(0, frame.shape[1], _BLOCK):
         count = min(_BLOCK, frame.shape[1] - first)
         for i in range(count):

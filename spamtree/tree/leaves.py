@@ -6,31 +6,37 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import Cells, leaf_error, moments_within
 from spamtree.tree.least_squares import back_substitute, factorise
 from spamtree.tree.polynomials import Terms, substitute
-from spamtree.tree.pruning import IS_SPLIT, UNREACHED
+from spamtree.tree.pruning import IS_LEAF, IS_SPLIT, UNREACHED
 
 # The ridge, in rows, where a cell departs from its parent by as much as the noise.
-_RIDGE = 4.0
+_RIDGE = 8.0
 # However little a cell departs from its parent, it is taken to depart by this share of the noise variance.
 _LEAST_SIGNAL = 0.1
+# The most that the ridge may cost, in noise variances for each coefficient.
+_EXCESS = 2.0
+_MAX_EASINGS = 8
+# The ridge on the constant, and on terms of degree 2 and more, over that on a slope.
 _INTERCEPT_SHARE = 0.2
 _CURVATURE_SHARE = 1.5
 # A cell with fewer degrees of freedom makes up the rest with its parent's noise variance.
-_LEAST_FREEDOM = 6.0
+_LEAST_FREEDOM = 8.0
 
 
 @compiled
-def fit_cells(cells: Cells, terms: Terms, choices: NDArray[np.void], lines: Ints, shrink: bool) -> Floats:
-    """Coefficients by cell, response and term, for the cells that a pruning reaches, which ``lines`` number.
+def fit_cells(
+    cells: Cells, terms: Terms, choices: NDArray[np.void], lines: Ints, shrink: bool, coefficients: Floats
+) -> None:
+    """Fill zeros with coefficients by cell, response and term. ``lines`` numbers the cells that are reached.
 
     With ``shrink``, each cell is a ridge regression towards its parent's polynomial.
     """
-    n_responses, width = cells.response_spans.shape[1], cells.active.shape[1] - 1
-    coefficients = np.zeros((lines[-1] + 1, n_responses, terms.counts[width]))
-    noises, change = np.zeros(len(choices)), np.zeros((2, width))
+    n_responses = cells.response_spans.shape[1]
+    noises, change = np.empty(len(choices)), np.empty((2, cells.active.shape[1]))
+    noises[0] = 0.0
     for cell in range(len(choices)):
         node = cells.nodes[cell]
         if choices[cell]["role"] == UNREACHED or node["weight"] == 0.0:
@@ -46,27 +52,48 @@ def fit_cells(cells: Cells, terms: Terms, choices: NDArray[np.void], lines: Ints
             substitute(terms, terms.counts[size], change, coefficients[lines[parent]], own)
             for response in range(n_responses):
                 own[response, 0] -= cells.response_spans[cell, response]["centre"]
+        ridge = departure = excess = 0.0
         if shrink:
             error, rank = leaf_error(cells, terms, cell, choices[cell]["mask"])
             freedom = max(node["weight"] - rank, 1e-9)
             borrowed = max(_LEAST_FREEDOM - freedom, 0.0) if cell > 0 else 0.0
             noise = noises[cell] = (error + borrowed * noises[parent]) / (freedom + borrowed)
             departure = node["total"] + _shift_to_prior(moments, kept, own) - error
-            signal = max(departure - rank * noise, 0.0) / node["weight"] + _LEAST_SIGNAL * noise
-            ridge = _RIDGE * noise / (signal * node["weight"]) if noise > 0 else 0.0
-            for a in range(len(kept)):
-                share = _CURVATURE_SHARE if terms.stem[kept[a]] else 1.0
-                moments[a, a] *= 1.0 + ridge * (share if a else _INTERCEPT_SHARE)
-        factorise(moments, len(kept), n_responses)
+            signal = max(departure - rank * noise, 0.0) + _LEAST_SIGNAL * noise * node["weight"]
+            ridge, excess = _RIDGE * noise / signal if noise > 0 else 0.0, _EXCESS * rank * noise
+        moments = _factorise_ridge(terms, moments, kept, ridge, departure, excess)
         back_substitute(moments, len(kept), n_responses)
         for response in range(n_responses):
             own[response, 0] += cells.response_spans[cell, response]["centre"]
             for a in range(len(kept)):
                 own[response, kept[a]] += moments[len(kept) + response, a]
-    return coefficients
 
 
-@compiled
+@inlined
+def _factorise_ridge(
+    terms: Terms, moments: Floats, kept: Ints, ridge: float, departure: float, excess: float
+) -> Floats:
+    """The factor of a ridge regression that gives up at most ``excess`` of what least squares explains.
+
+    If the ridge matches the true coefficients, it gives up about one noise variance for each. More than that
+    means a signal among nearly collinear terms, and the ridge is eased.
+    """
+    factor = np.empty((len(moments), len(kept)))
+    for _ in range(_MAX_EASINGS):
+        for a in range(len(moments)):
+            for b in range(min(a + 1, len(kept))):
+                factor[a, b] = moments[a, b]
+        for a in range(len(kept)):
+            share = _CURVATURE_SHARE if terms.stem[kept[a]] else 1.0
+            factor[a, a] *= 1.0 + ridge * (share if a else _INTERCEPT_SHARE)
+        loss = departure - factorise(factor, len(kept), len(moments) - len(kept))[0]
+        if ridge == 0.0 or loss <= excess:
+            break
+        ridge *= 0.5 * excess / loss
+    return factor
+
+
+@inlined
 def _shift_to_prior(moments: Floats, kept: Ints, prior: Floats) -> float:
     """Subtract polynomials from the responses. Returns how much their sum of squares rises."""
     rise = 0.0
@@ -97,3 +124,13 @@ def credit(cells: Cells, terms: Terms, choices: NDArray[np.void], drops: Floats)
             previous = error
         if choices[cell]["role"] == IS_SPLIT:
             drops[cells.active[node["left"], node["slot"]]] += previous
+
+
+@compiled
+def count_coefficients(cells: Cells, terms: Terms, choices: NDArray[np.void]) -> int:
+    """How many independent coefficients the leaves have, for each response."""
+    count = 0
+    for cell in range(len(choices)):
+        if choices[cell]["role"] == IS_LEAF:
+            count += leaf_error(cells, terms, cell, choices[cell]["mask"])[1]
+    return count

@@ -13,7 +13,6 @@ import numpy as np
 from spamtree.arrays import Floats, Ints
 from spamtree.tree.cells import Data
 from spamtree.tree.growing import NO_OPENING
-from spamtree.tree.survey import NO_CUT, find_cuts, promise
 
 MAX_PAIRED_COLUMNS = 2_000
 _MAX_PRODUCTS = 4e9
@@ -22,45 +21,58 @@ _BLOCK_ENTRIES = 1 << 18
 
 
 def find_leftovers(
-    data: Data, rows: Ints, residuals: Floats, entry_prices: Floats, add_price: float
+    data: Data, rows: Ints, residuals: Floats, prices: Floats, max_level: int
 ) -> tuple[Ints, int]:
-    """The columns that the residuals depend on, and one to split first if a pair of them acts together."""
-    roots, shifts = np.sqrt(data.weights[rows]), np.zeros(len(entry_prices), np.int64)
-    frame = np.vstack([roots, residuals.take(rows, axis=1)])
-    noise = np.vdot(frame[1:], frame[1:]) / (roots @ roots)
-    if noise < 1e-10 or not entry_prices.any():
+    """The columns that earn their price in the residuals, and one to split first if two act together."""
+    residuals = residuals.take(rows, axis=1)
+    weights, errors = data.weights[rows], (residuals**2).sum(axis=1)
+    if errors.sum() < 1e-10 * weights.sum():
         return np.empty(0, np.int64), NO_OPENING
-    cuts, bits = find_cuts(data.codes, rows, shifts)
-    scores = promise(data.codes, rows, shifts, bits, frame, len(residuals))
-    missed = np.flatnonzero(scores > noise * (entry_prices + add_price))
-    pair = _strongest_pair(data.codes, rows, cuts, frame)
-    return (missed, NO_OPENING) if pair is None else (np.union1d(missed, pair), pair[0])
+    weighted = (residuals * np.sqrt(weights)).astype(np.float32)
+    missed = np.flatnonzero(
+        _trends(data.codes, rows, weights, weighted) > prices * errors.sum() / weights.sum()
+    )
+    # On noise, the best of all pairs explains about 4 log d variances.
+    threshold = 4 * math.log(len(prices)) + 4
+    if not 1 < len(prices) <= MAX_PAIRED_COLUMNS or weights.sum() < 2 * threshold:
+        return missed, NO_OPENING
+    step = math.ceil(len(rows) * len(prices) ** 2 / _MAX_PRODUCTS)
+    scores = np.zeros((len(prices), len(prices)), np.float32)
+    for response in np.argsort(-errors)[:_MAX_RESPONSES]:
+        products = _signed_products(
+            data.codes, rows[::step], (1 << max_level) // 2, weighted[response, ::step]
+        )
+        scores = np.maximum(scores, products**2 / max(float((residuals[response, ::step] ** 2).sum()), 1e-20))
+    np.fill_diagonal(scores, 0)
+    pair = sorted(divmod(int(scores.argmax()), len(prices)))
+    return (np.union1d(missed, pair), pair[0]) if scores.max() > threshold else (missed, NO_OPENING)
 
 
-def _strongest_pair(codes: Ints, rows: Ints, cuts: Ints, frame: Floats) -> tuple[int, int] | None:
-    """The columns whose halves' product explains most, if that is more than the best of all pairs on noise."""
-    n_features = len(cuts)
-    threshold = 4 * math.log(n_features) + 4
-    if n_features > MAX_PAIRED_COLUMNS or frame[0] @ frame[0] < 2 * threshold:
-        return None
-    step = math.ceil(len(rows) * n_features**2 / _MAX_PRODUCTS)
-    rows, frame = rows[::step], frame[:, ::step]
-    errors = (frame[1:] ** 2).sum(axis=1)
-    scores = np.zeros((n_features, n_features), np.float32)
-    for response in np.argsort(-errors)[: min(_MAX_RESPONSES, np.count_nonzero(errors))]:
-        products = _signed_products(codes, rows, cuts, frame[0] * frame[1 + response])
-        np.maximum(scores, products**2 / np.float32(errors[response]), out=scores)
-    scores[cuts == NO_CUT] = scores[:, cuts == NO_CUT] = 0
-    first, second = divmod(int(np.triu(scores, 1).argmax()), n_features)
-    return (first, second) if first != second and scores[first, second] > threshold else None
+def _trends(codes: Ints, rows: Ints, weights: Floats, residuals: Floats) -> Floats:
+    """The sum of squares that a straight line in each column's codes explains. Residuals sum to zero."""
+    products, sums, squares = np.zeros((len(residuals), codes.shape[1])), 0.0, 0.0
+    for places in _row_blocks(codes, rows):
+        block, counts = codes[rows[places]].astype(np.float32), weights[places].astype(np.float32)
+        block -= codes[rows[0]]
+        products += residuals[:, places] @ block
+        sums, squares = sums + counts @ block, squares + counts @ np.square(block, out=block)
+    spread = squares - sums**2 / weights.sum()
+    return np.divide(
+        (products**2).sum(axis=0), spread, out=np.zeros(len(spread)), where=spread > 1e-4 * squares
+    )
 
 
-def _signed_products(codes: Ints, rows: Ints, cuts: Ints, residuals: Floats) -> Floats:
-    """For each pair of columns, the residuals' sum where their sides agree, less that where they differ."""
-    products, height = np.zeros((len(cuts), len(cuts)), np.float32), max(256, _BLOCK_ENTRIES // len(cuts))
-    for first in range(0, len(rows), height):
-        signs = (codes[rows[first : first + height]] >= cuts.astype(codes.dtype)).astype(np.float32)
+def _signed_products(codes: Ints, rows: Ints, middle: int, residuals: Floats) -> Floats:
+    """For each pair of columns, the residuals' sum where their halves agree, less that where they differ."""
+    products = np.zeros((codes.shape[1], codes.shape[1]), np.float32)
+    for places in _row_blocks(codes, rows):
+        signs = (codes[rows[places]] >= middle).astype(np.float32)
         signs *= 2
         signs -= 1
-        products += signs.T @ (signs * residuals[first : first + height, None].astype(np.float32))
+        products += signs.T @ (signs * residuals[places, None])
     return products
+
+
+def _row_blocks(codes: Ints, rows: Ints) -> list[slice]:
+    height = max(256, _BLOCK_ENTRIES // codes.shape[1])
+    return [slice(first, first + height) for first in range(0, len(rows), height)]

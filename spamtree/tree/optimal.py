@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import warnings
 from itertools import combinations
-from math import comb
+from typing import Any, cast
 
 import numpy as np
 
@@ -15,58 +14,16 @@ from spamtree.tree.greedy_pruning import whole_tree
 from spamtree.tree.grower import Grower
 from spamtree.tree.lattice import BARRED, EMPTY, Lattice, build_lattice
 from spamtree.tree.penalties import Penalty, shared_size
-from spamtree.tree.polynomials import Terms, max_active
+from spamtree.tree.polynomials import Terms
 from spamtree.tree.pruning import Pruning, leaf_size
-from spamtree.tree.training import Training
 
-MAX_WORK = 4e7
-"""The most visits to rows, where a row counts for more in a long polynomial and a shape counts as 1,000 rows."""
-
-_ROWS_PER_SHAPE = 1_000
-_FEWEST_COLUMNS = 4
-_SCREEN_PRICE = 1.5
 _STAY = -1
 _TIE = 1e-12
 
-
-def screen_for_optimum(training: Training, degree: int, min_samples_split: float) -> Ints:
-    """The features to search: all if that is feasible, and otherwise those that greedy trees find."""
-    n_features = len(training.features)
-    capacity = _capacity(training, degree, training.max_level)
-    if capacity >= n_features:
-        return np.arange(n_features)
-    needed = max(min(n_features, _FEWEST_COLUMNS), len(training.forced))
-    if capacity < needed:
-        raise ValueError(
-            f"search='optimal' cannot finish on {len(training.rows):,} rows and {needed} columns with "
-            f"max_level={training.max_level} and degree={degree}. {_remedy(training, degree, needed)}"
-        )
-    drops = Grower(training, training.data("quantile"), min_samples_split).screen((0, 1), _SCREEN_PRICE)
-    n_found = np.count_nonzero(drops)
-    if n_found > capacity:
-        warnings.warn(
-            f"search='optimal' can search only the {capacity} strongest of the {n_found} columns that its screen "
-            f"found. {_remedy(training, degree, n_found)}",
-            stacklevel=5,
-        )
-    return np.sort(np.argsort(-drops, kind="stable")[: min(n_found, capacity)])
-
-
-def _capacity(training: Training, degree: int, max_level: int) -> int:
-    """How many columns can be searched."""
-
-    def work(count: int) -> float:
-        n_terms = comb(count + degree, degree)
-        per_row = 1 + n_terms * (n_terms + training.n_responses) / 100
-        return (max_level + 2) ** count * (len(training.rows) * per_row + _ROWS_PER_SHAPE)
-
-    return max((count for count in range(max_active(degree) + 1) if work(count) <= MAX_WORK), default=0)
-
-
-def _remedy(training: Training, degree: int, count: int) -> str:
-    levels = [level for level in range(1, training.max_level) if _capacity(training, degree, level) >= count]
-    advice = f"Lower max_level to {levels[-1]}" if levels else "Lower degree, max_level or the number of rows"
-    return f"{advice}, or use search='greedy'."
+# These pieces of kernels are called from Python here.
+_describe, _leaf_size, _shared_size = (
+    compiled(cast(Any, f).py_func) for f in (describe, leaf_size, shared_size)
+)
 
 
 class OptimalSearch:
@@ -91,7 +48,9 @@ class OptimalSearch:
         ceiling = np.inf
         for level in range(0 if penalty.is_minimax else finest, finest + 1):
             floors: list[tuple[Bools, float]] = []
-            shared = [price * shared_size(penalty, penalty.per_feature @ used, level) for used in self._sets]
+            shared = [
+                price * _shared_size(penalty, float(penalty.per_feature @ used), level) for used in self._sets
+            ]
             # A set's leaves cost no less than those of a set that contains it, so large sets go first.
             for index in (0, *range(len(self._sets) - 1, 0, -1)):
                 used = self._sets[index]
@@ -119,7 +78,7 @@ class OptimalSearch:
             records[cell]["stop"] = start + len(rows)
             if feature == _STAY:
                 error += 0.0 if node == EMPTY else self._lattice.errors[node]
-                size += leaf_size(penalty, 0 if node == EMPTY else int(self._lattice.ranks[node]))
+                size += _leaf_size(penalty, 0 if node == EMPTY else int(self._lattice.ranks[node]))
                 continue
             levels[feature] += 1
             bit = training.max_level - int(levels[feature])
@@ -134,7 +93,7 @@ class OptimalSearch:
                 start += int(part.sum())
         used = sorted({feature for _, _, active, _ in queue for feature in active})
         level = max(int(record["level"]) for record in records)
-        size += shared_size(penalty, float(penalty.per_feature[used].sum()), level)
+        size += _shared_size(penalty, float(penalty.per_feature[used].sum()), level)
         return self._describe(records, [(rows, active) for _, rows, active, _ in queue]), error, size
 
     def _skip_to_split(self, node: int, moves: Ints, active: list[int], levels: Ints) -> tuple[int, int]:
@@ -160,7 +119,7 @@ class OptimalSearch:
             for name, value in record.items():
                 cells.nodes[name][cell] = value
             cells.active[cell, : len(active)] = active
-            describe(data, self._terms, cells, cell, rows)
+            _describe(data, self._terms, cells, cell, rows)
         return cells
 
 
@@ -168,7 +127,7 @@ class OptimalSearch:
 def _solve(
     lattice: Lattice, penalty: Penalty, price: float, used: Bools, level: int, costs: Floats, moves: Ints
 ) -> None:
-    """The least cost of leaves below each node, within some columns and a level, and the move that gets it."""
+    """The least cost of leaves below each node, within some columns and a level, and its move."""
     empty, open_columns = price * penalty.per_empty_leaf, np.empty(len(used), np.int64)
     for shape in range(len(lattice.shapes) - 1, -1, -1):
         states, is_within, n_open = lattice.shapes[shape], True, 0

@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from spamtree.arrays import Floats
-from spamtree.compiling import compiled
+from spamtree.compiling import inlined
 
 PENALTIES = ("coefficients", "minimax")
-LEAF_SIZE = 2.0
+LEAF_SIZE = 4.0
 """What finding a leaf costs, in coefficients."""
 
 
 class Penalty(NamedTuple):
-    """A sum over leaves, and a part that they share, which depends on the columns used and the finest level."""
+    """A sum over leaves, and a shared part that depends on the columns used and the finest level."""
 
     per_leaf: float
     per_empty_leaf: float
@@ -29,7 +29,7 @@ class Penalty(NamedTuple):
 
 
 def coefficient_penalty(feature_sizes: Floats) -> Penalty:
-    """``sum over leaves with rows of (coefficients + 2) + sum over columns of their sizes``."""
+    """``sum over leaves with rows of (coefficients + 4) + sum over columns of their sizes``."""
     return Penalty(LEAF_SIZE, 0.0, 1.0, feature_sizes, False, 0.0, 0)
 
 
@@ -39,7 +39,7 @@ def minimax_penalty(feature_weights: Floats, n_rows: float, n_columns: int, degr
     return Penalty(per_leaf, per_leaf, 0.0, feature_weights, True, math.log(max(n_rows, 1.0)), degree)
 
 
-@compiled
+@inlined
 def shared_size(penalty: Penalty, features: float, level: int) -> float:
     """The part that does not add over leaves. It never falls as either argument rises."""
     if not penalty.is_minimax:

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.arrays import Ints
+from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import LEAF, Cells, leaf_error, place
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
@@ -43,6 +43,13 @@ class Pruning(NamedTuple):
     error: float
     size: float
     bound: float
+
+    def cost(self, price: float) -> float:
+        return self.error + price * self.size
+
+    def gap(self, price: float) -> float:
+        """How far above the least cost this one may be; exactly 0 if it is proved to be the least."""
+        return self.cost(price) - self.bound if self.bound < self.cost(price) * (1 - 1e-9) else 0.0
 
 
 class Workspace(NamedTuple):
@@ -86,7 +93,9 @@ def _search(
     finest, cheapest = _prepare(cells, penalty, states)
     best_error, best_size, unproved = np.inf, 0.0, np.inf
     for level in range(0 if penalty.is_minimax else finest, finest + 1):
-        depth, is_closed = 0, False
+        for cell in range(len(choices)):
+            space.visits[cell]["floor"] = price * (penalty.per_leaf + penalty.per_coefficient)
+        depth, is_closed = np.int64(0), np.bool_(False)
         while depth >= 0:
             features = 0.0
             for turn in range(depth):
@@ -115,7 +124,7 @@ def _search(
     return best_error, best_size, min(unproved, ceiling)
 
 
-@compiled
+@inlined
 def _prepare(cells: Cells, penalty: Penalty, states: Ints) -> tuple[int, float]:
     """Admit the columns that cost nothing. Returns the finest level, and the least size of another column."""
     finest, cheapest = 0, np.inf
@@ -128,9 +137,9 @@ def _prepare(cells: Cells, penalty: Penalty, states: Ints) -> tuple[int, float]:
     return finest, cheapest
 
 
-@compiled
+@inlined
 def _backtrack(states: Ints, trail: Ints, depth: int) -> int:
-    """Withdraw the latest column that is in, and reopen those after it. Returns the depth, or -1 at the end."""
+    """Withdraw the latest column that is in, and reopen those after it. Returns the depth, or -1."""
     while depth > 0 and states[trail[depth - 1]] == OUT:
         depth -= 1
         states[trail[depth]] = UNDECIDED
@@ -140,7 +149,7 @@ def _backtrack(states: Ints, trail: Ints, depth: int) -> int:
     return depth
 
 
-@compiled
+@inlined
 def _relax(
     cells: Cells,
     terms: Terms,
@@ -183,7 +192,7 @@ def _relax(
         if left == LEAF or nodes[left]["level"] > level:
             continue
         state = states[cells.active[left, node["slot"]]]
-        may_pay = is_first or visits[left]["floor"] + visits[left + 1]["floor"] < visit["cost"]
+        may_pay = visits[left]["floor"] + visits[left + 1]["floor"] < visit["cost"]
         if may_pay and (state == IN or (state == UNDECIDED and not is_closed)):
             visit["role"], queue[count], queue[count + 1] = IS_SPLIT, left, left + 1
             count += 2
@@ -200,13 +209,13 @@ def _relax(
     return visits[0]["cost"], count
 
 
-@compiled
+@inlined
 def leaf_size(penalty: Penalty, rank: int) -> float:
     """What a leaf adds to the size. Only an empty one has no coefficient."""
     return penalty.per_leaf + penalty.per_coefficient * rank if rank else penalty.per_empty_leaf
 
 
-@compiled
+@inlined
 def recall(cells: Cells, terms: Terms, memo: NDArray[np.void], cell: int, mask: int) -> tuple[float, int]:
     """`leaf_error`, through a cache in which a newcomer overwrites whatever shares its place."""
     mask = mask if len(terms.stem) > 1 else 0
@@ -217,10 +226,10 @@ def recall(cells: Cells, terms: Terms, memo: NDArray[np.void], cell: int, mask: 
     return entry["error"], entry["rank"]
 
 
-@compiled
+@inlined
 def _settle(cells: Cells, terms: Terms, penalty: Penalty, space: Workspace) -> tuple[float, float, int]:
     """The true error and size of the latest pass's tree, and the first undecided column in it, or -1."""
-    queue, counted, n_counted = space.queue, np.empty(len(space.states) + 1, np.int64), 0
+    queue, counted, n_counted = space.queue, np.empty(len(space.states) + 1, np.int64), np.int64(0)
     error = size = features = 0.0
     level, branch = 0, -1
     queue[0], head, count = 0, 0, 1
@@ -241,7 +250,7 @@ def _settle(cells: Cells, terms: Terms, penalty: Penalty, space: Workspace) -> t
     return error, size + shared_size(penalty, features, level), branch
 
 
-@compiled
+@inlined
 def _record(cells: Cells, space: Workspace, choices: NDArray[np.void]) -> None:
     for cell in range(len(choices)):
         is_reached = cell == 0 or choices[cells.nodes[cell]["parent"]]["role"] == IS_SPLIT

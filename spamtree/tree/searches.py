@@ -13,7 +13,9 @@ from spamtree.tree.penalties import Penalty
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.pruning import Pruning, prune_exactly, workspace
 
-_BARE_PRICE = 1e30
+BARE_PRICE = 1e30
+"""A price at which only the bare root is left."""
+
 _MAX_CROSSINGS = 200
 
 
@@ -25,23 +27,23 @@ class TreeSearch(Protocol):
 class PruningSearch:
     """Prunes each of some grown trees, exactly or greedily, and keeps the cheapest."""
 
-    def __init__(self, trees: Sequence[Cells], terms: Terms, penalty: Penalty, is_exact: bool) -> None:
-        self._trees, self._terms, self._penalty, self._is_exact = trees, terms, penalty, is_exact
+    def __init__(self, trees: Sequence[Cells], terms: Terms, penalty: Penalty, is_exact: bool = True) -> None:
+        self.trees, self._terms, self._penalty, self._is_exact = trees, terms, penalty, is_exact
         self._spaces = [workspace(cells, len(penalty.per_feature)) for cells in trees]
 
     def cheapest(self, price: float) -> tuple[Cells, Pruning]:
         ceiling = bound = np.inf
-        for cells, space in zip(self._trees, self._spaces, strict=True):
+        for cells, space in zip(self.trees, self._spaces, strict=True):
             arguments = (cells, self._terms, self._penalty, space, price)
-            exact = prune_exactly(*arguments, ceiling)
-            prunings = [exact] if self._is_exact else []
-            if not self._is_exact or exact.bound < min(ceiling, exact.error + price * exact.size):
+            prunings = [prune_exactly(*arguments, ceiling)] if self._is_exact else []
+            # An exact prune that ran out of work must still be no costlier than the greedy one.
+            if not prunings or prunings[0].bound < min(ceiling, prunings[0].cost(price)) * (1 - 1e-9):
                 prunings.append(prune_greedily(*arguments))
-            bound = min(bound, exact.bound)
+            bound = min(bound, prunings[0].bound)
             for pruning in prunings:
-                if pruning.error + price * pruning.size < ceiling:
-                    best, ceiling = (cells, pruning), pruning.error + price * pruning.size
-        return best[0], best[1]._replace(bound=min(bound, ceiling))
+                if pruning.cost(price) < ceiling:
+                    best, ceiling = (cells, pruning), pruning.cost(price)
+        return best[0], best[1]._replace(bound=bound)
 
 
 def top_price(search: TreeSearch) -> float:
@@ -50,7 +52,7 @@ def top_price(search: TreeSearch) -> float:
     Each tree's cost is a line in the price. Moving to where the cheapest line crosses the root's reaches the
     last crossing in a few steps (Dinkelbach's method).
     """
-    root, price = search.cheapest(_BARE_PRICE)[1], 0.0
+    root, price = search.cheapest(BARE_PRICE)[1], 0.0
     for _ in range(_MAX_CROSSINGS):
         tree = search.cheapest(price)[1]
         if tree.size <= root.size * (1 + 1e-9) or tree.error >= root.error * (1 - 1e-12):

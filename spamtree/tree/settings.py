@@ -11,8 +11,9 @@ from sklearn.utils import check_random_state
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample, per_column
 from spamtree.inputs.checks import check_choice, check_number
+from spamtree.model_selection.parallel import Workers
 from spamtree.tree.grid import MAX_LEVEL, SCALINGS
-from spamtree.tree.polynomials import MAX_TERMS, max_active
+from spamtree.tree.polynomials import max_active
 
 MAX_DEGREE = 10
 _AUTO_LEVEL = 12
@@ -45,15 +46,17 @@ def shared_settings(
         estimator.max_level, "max_level", minimum=0, maximum=MAX_LEVEL, integer=True, allow=auto
     )
     least = check_number(estimator.min_samples_split, "min_samples_split", minimum=1, allow=auto)
+    if least == "auto":
+        least = max(_AUTO_SPLIT, _AUTO_SPLIT_SHARE * sample.total_weight)
+    if level == 0:  # nothing is split, but columns are still ranked on a grid before they are added
+        level, least = auto_level, np.inf
     weights = _penalty_weights(estimator.penalty_weights, sample)
-    check_number(estimator.n_jobs, "n_jobs", integer=True, allow=[None])
+    Workers(None, estimator.n_jobs)  # refuses a bad value even if this fit has no parallel part
     return {
         "degrees": _degrees_that_hold(auto_degrees if degree == "auto" else (degree,), weights, sample),
         "scalings": SCALINGS if scaling == "auto" else (scaling,),
         "max_level": auto_level if level == "auto" else level,
-        "min_samples_split": max(_AUTO_SPLIT, _AUTO_SPLIT_SHARE * sample.total_weight)
-        if least == "auto"
-        else least,
+        "min_samples_split": least,
         "penalty_weights": weights,
         "seed": int(check_random_state(estimator.random_state).randint(2**31 - 1)),
         "n_jobs": estimator.n_jobs,
@@ -69,7 +72,7 @@ def _penalty_weights(option: Any, sample: Sample) -> Floats:
 
 
 def _degrees_that_hold(degrees: tuple[int, ...], weights: Floats, sample: Sample) -> tuple[int, ...]:
-    """Those at which a leaf has room for the columns that are forced in, and if there is a choice, uses them."""
+    """Those at which a leaf has room for the forced columns, and if there is a choice, uses them."""
     schema = sample.table.schema
     n_forced = int((1 + (schema.has_gaps & ~schema.is_factor))[weights == 0].sum())
     if n_forced and len(degrees) > 1:
@@ -77,6 +80,6 @@ def _degrees_that_hold(degrees: tuple[int, ...], weights: Floats, sample: Sample
     if n_forced > max_active(degrees[0]):
         raise ValueError(
             f"penalty_weights forces in {n_forced} columns, but a leaf of degree {degrees[0]} holds "
-            f"{max_active(degrees[0])} at most (and {MAX_TERMS} terms). Lower degree, or force in fewer columns."
+            f"{max_active(degrees[0])} at most. Lower degree, or force in fewer columns."
         )
     return tuple(degree for degree in degrees if n_forced <= max_active(degree))

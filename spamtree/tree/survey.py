@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import inlined
 
 NO_CUT = -1
 _BINS = 8
@@ -13,7 +13,7 @@ _BINS = 8
 _BENT_DISCOUNT = 0.7
 
 
-@compiled
+@inlined
 def find_cuts(codes: Ints, rows: Ints, shifts: Ints) -> tuple[Ints, Ints]:
     """For each column, the coarsest midpoint with rows on both sides, and the bit that it decides.
 
@@ -36,11 +36,11 @@ def find_cuts(codes: Ints, rows: Ints, shifts: Ints) -> tuple[Ints, Ints]:
     return cuts, bits
 
 
-@compiled
+@inlined
 def promise(codes: Ints, rows: Ints, shifts: Ints, bits: Ints, frame: Floats, n_responses: int) -> Floats:
     """Roughly how much of the frame's residuals each column explains, by a line or by one on each side."""
     n_features = codes.shape[1]
-    scores = np.zeros(n_features)
+    scores = np.empty(n_features)
     for response in range(n_responses):
         histogram = np.zeros((n_features, 2 * _BINS))
         for i in range(len(rows)):
@@ -50,33 +50,38 @@ def promise(codes: Ints, rows: Ints, shifts: Ints, bits: Ints, frame: Floats, n_
                 histogram[j, place] += weight
                 histogram[j, place + np.uint64(1)] += residual
         for j in range(n_features):
-            bent = _explained(histogram, j, 0, _BINS // 2) + _explained(histogram, j, _BINS // 2, _BINS)
-            scores[j] += max(_explained(histogram, j, 0, _BINS), _BENT_DISCOUNT * bent)
+            scores[j] = (scores[j] if response else 0.0) + _explained(histogram, j)
     return scores
 
 
-@compiled
-def _explained(histogram: Floats, j: int, first: int, last: int) -> float:
-    """The sum of squares of a straight line through some bins."""
-    weight = x = xx = y = xy = 0.0
-    for k in range(first, last):
-        count, residual = histogram[j, 2 * k], histogram[j, 2 * k + 1]
-        weight, x, xx = weight + count, x + k * count, xx + k * k * count
-        y, xy = y + residual, xy + k * residual
-    if weight == 0.0:
-        return 0.0
-    spread = xx - x * x / weight
-    return y * y / weight + ((xy - x * y / weight) ** 2 / spread if spread > 1e-9 * weight else 0.0)
+@inlined
+def _explained(histogram: Floats, j: int) -> float:
+    """The sum of squares of a straight line through a column's bins, or of one through each half of them."""
+    straight = bent = 0.0
+    for first, last in ((0, _BINS), (0, _BINS // 2), (_BINS // 2, _BINS)):
+        weight = x = xx = y = xy = 0.0
+        for k in range(first, last):
+            count, residual = histogram[j, 2 * k], histogram[j, 2 * k + 1]
+            weight, x, xx = weight + count, x + k * count, xx + k * k * count
+            y, xy = y + residual, xy + k * residual
+        inverse = 1.0 / weight if weight > 0.0 else 0.0
+        spread, slope = xx - x * x * inverse, xy - x * y * inverse
+        fit = y * y * inverse + (slope * slope / spread if spread > 1e-9 * weight else 0.0)
+        if last - first == _BINS:
+            straight = fit
+        else:
+            bent += fit
+    return max(straight, _BENT_DISCOUNT * bent)
 
 
-@compiled
+@inlined
 def shortlist(scores: Floats, cuts: Ints, hurdles: Floats, n_known: int, n_new: int) -> Ints:
-    """The most promising of the columns with no hurdle, then of those that clear theirs."""
+    """The most promising of the columns that clear a hurdle, then of those that have none."""
     chosen, count = np.empty(n_known + n_new, np.int64), 0
     for turn in range(n_known + n_new):
-        best, margin = -1, -1.0 if turn < n_known else 0.0
+        best, margin = -1, 0.0 if turn < n_new else -1.0
         for j in range(len(scores)):
-            is_open = cuts[j] != NO_CUT and (hurdles[j] == 0.0) == (turn < n_known)
+            is_open = cuts[j] != NO_CUT and (hurdles[j] == 0.0) == (turn >= n_new)
             if is_open and scores[j] - hurdles[j] > margin + 1e-9 * abs(margin):
                 best, margin = j, scores[j] - hurdles[j]
         if best >= 0:

@@ -10,7 +10,7 @@ import numpy as np
 from spamtree.arrays import Bools, Floats, Ints
 from spamtree.inputs import Sample
 from spamtree.tree.cells import Data
-from spamtree.tree.features import SCORE, Features, blocks, plain_features, quantiles, read
+from spamtree.tree.features import Features, blocks, plain_features, quantiles, read
 from spamtree.tree.grid import grid_codes
 
 _N_TYPICAL = 64
@@ -81,13 +81,13 @@ class Training:
         return np.flatnonzero(self.feature_weights == 0)
 
     def feature_sizes(self, naming: float = 1.0, scoring: float = 1.0) -> Floats:
-        """``naming * log d``, plus ``scoring`` for each level of a factor past the second, times the weight."""
+        """``naming * log d``, plus ``scoring`` for a factor's levels past the second, times the weight."""
         log_d = math.log(max(self.n_candidates, 2))
         return self.feature_weights * (naming * log_d + scoring * np.maximum(self.n_levels - 2, 0))
 
     def by_rank(self, scaling: str) -> Bools:
-        """Which features are cut at quantiles. Levels always are, since a grid must part every one of them."""
-        return (self.features.recipes["kind"] == SCORE) & (self.n_levels > 0) | (scaling == "quantile")
+        """Which features are cut at quantiles. Factors always are, so that all their levels can part."""
+        return (self.n_levels > 0) | (scaling == "quantile")
 
     def data(self, scaling: str) -> Data:
         """Encode the features on the grid of a scaling."""
