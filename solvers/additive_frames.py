@@ -11,19 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import log_loss, mean_poisson_deviance, root_mean_squared_error
 
-import spamtree
+from solvers.additive_speed import make_model
 from solvers.harness import Peers, Report, folds, make_parser, measure, noise_columns, padded, ratio
 
 LOSSES = {"spam": "logistic", "bikeshare": "poisson", "california": "squared"}
 METRICS = {"logistic": log_loss, "poisson": mean_poisson_deviance, "squared": root_mean_squared_error}
 MGCV_BASIS = {"spam": 10, "bikeshare": 20, "california": 20}
 """mgcv's default of 10 is too few for the hour of the day, or for a latitude."""
-
-
-def make_model(loss):
-    if loss == "logistic":
-        return spamtree.SparseAdditiveClassifier()
-    return spamtree.SparseAdditiveRegressor(**{"loss": loss} if loss == "poisson" else {})
 
 
 def fit_ours(X, y, X_test, loss):

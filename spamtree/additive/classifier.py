@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
+from scipy.special import expit, logsumexp, softmax
 from sklearn.base import ClassifierMixin
 
 from spamtree.additive.estimator import AdditiveEstimator, check_level
@@ -80,13 +80,12 @@ class SparseAdditiveClassifier(ClassifierMixin, AdditiveEstimator):
     def predict_interval(self, X: Any, level: float = 0.95) -> tuple[Floats, Floats]:
         """Lower and upper limits for `predict_proba`, given the selected columns."""
         table, level = read_table(self, X), check_level(level)
-        scores, errors = self._fitted.function(table), self._fitted.predictor_errors(table)
-        widths = self._fitted.required_posterior().multiplier(level) * errors
-        if self._has_several_outputs:  # Each class against the rest.
-            probabilities = np.clip(softmax(scores, axis=1), 1e-300, 1 - 1e-16)
-            odds = np.log(probabilities) - np.log1p(-probabilities)
+        scores, variances = self._fitted.function(table), self._fitted.predictor_variances(table)
+        if self._has_several_outputs:
+            odds, variances = _against_the_rest(scores, variances)
         else:
             odds = scores * [-1, 1]
+        widths = self._fitted.required_posterior().noise.multiplier(level) * np.sqrt(variances)
         return expit(odds - widths), expit(odds + widths)
 
     def _loss_settings(self, sample: Sample) -> LossSettings:
@@ -106,3 +105,12 @@ class SparseAdditiveClassifier(ClassifierMixin, AdditiveEstimator):
         assert problem.sample.classes is not None
         self.classes_ = problem.sample.classes
         super()._adopt(problem, fit)
+
+
+def _against_the_rest(scores: Floats, variances: Floats) -> tuple[Floats, Floats]:
+    """Each class's log odds, and their variances if the scores' errors are independent."""
+    odds, totals = scores.copy(), variances.copy()
+    for k, is_other in enumerate(~np.eye(scores.shape[1], dtype=bool)):
+        odds[:, k] -= logsumexp(scores[:, is_other], axis=1)
+        totals[:, k] += np.vecdot(softmax(scores[:, is_other], axis=1) ** 2, variances[:, is_other])
+    return odds, totals

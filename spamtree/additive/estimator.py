@@ -18,7 +18,7 @@ from spamtree.additive.uncertainty import posterior_of
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample, Schema, read_table, read_training
 from spamtree.inputs.checks import check_choice, check_number
-from spamtree.model_selection import CrossValidation, Evidence, PathEstimator
+from spamtree.model_selection import CrossValidation, Evidence, PathEstimator, Selection
 from spamtree.model_selection.contest import EvidenceOrFolds
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class AdditiveEstimator(PathEstimator):
         columns: Any = None,
         output: Any = None,
         level: float = 0.95,
-        share_y: bool = True,
+        share_y: bool | None = None,
         ax: Any = None,
     ) -> NDArray[Any]:
         """Draw the centred components with their bands and rugs, and return the axes, one for each panel.
@@ -89,7 +89,8 @@ class AdditiveEstimator(PathEstimator):
         X, y, exposure : data whose partial residuals are added.
         columns : a name or position, or several; by default those selected, the most important first.
         output : a response or class to show alone.
-        share_y : whether the panels of a response have one vertical scale, so that their sizes compare.
+        share_y : whether the panels of a response have one vertical scale, so that their sizes compare; by
+            default, up to 12 columns.
         ax : axes for each panel, or a single one whose place the panels divide.
         """
         from spamtree.display.additive import plot_components
@@ -107,7 +108,7 @@ class AdditiveEstimator(PathEstimator):
     def plot_residuals(
         self, X: Any, y: Any, *, exposure: Any = None, output: Any = None, ax: Axes | None = None
     ) -> Axes:
-        """Draw residuals against fitted values, with their means in groups: for a classifier, its calibration.
+        """Draw residuals against fitted values, and their means in groups: a classifier's calibration.
 
         ``output`` names a response or class. By default it is the first response, or all the classes.
         """
@@ -153,7 +154,9 @@ class AdditiveEstimator(PathEstimator):
         self.rho_, self.refit_ = solution.penalty.rho, fit.is_refit
         self.n_basis_, self.n_iter_ = solution.design.features.n_basis, solution.n_rounds
         self.objective_, self.duality_gap_ = solution.objective, solution.gap
-        posterior = posterior_of(problem, fit, is_linear_beyond) if self._deserves_bands() else None
+        posterior = None
+        if self._deserves_bands():
+            posterior = posterior_of(problem, fit, _held_out_loss(self.selection_), is_linear_beyond)
         self._fitted = FittedModel.of(problem, fit, posterior, is_linear_beyond)
         intercept = self._fitted.function.intercept
         self._has_several_outputs = len(intercept) > 1 or np.ndim(problem.sample.y) == 2
@@ -210,3 +213,11 @@ def check_level(level: float) -> float:
 def default_selection() -> EvidenceOrFolds:
     """What ``selection="auto"`` means for an additive model."""
     return EvidenceOrFolds(Evidence(n_alphas=20, patience=2), CrossValidation(n_alphas=30, patience=4))
+
+
+def _held_out_loss(selection: Selection | None) -> float | None:
+    """That of the chosen fit, if tuning measured it."""
+    if selection is None:
+        return None
+    loss = {selection.measure: selection.score, **selection.details}.get("held-out loss", np.nan)
+    return loss if np.isfinite(loss) else None

@@ -100,9 +100,10 @@ class FittedModel:
         if self.posterior is None:
             return Band(effect, *np.full((2, *effect.shape), np.nan))
         variances = self.posterior.component_variances(j, values)
-        if self.link == "softmax":
-            variances = _of_centred_classes(variances)
-        width = self.posterior.multiplier(level) * np.sqrt(variances + self._ignorance(j, values))
+        if self.link == "softmax":  # Those of each class less the mean of all.
+            count = len(self.outputs)
+            variances = (1 - 2 / count) * variances + variances.sum(axis=1, keepdims=True) / count**2
+        width = self.posterior.noise.multiplier(level) * np.sqrt(variances + self._ignorance(j, values))
         return Band(effect, effect - width, effect + width)
 
     def required_posterior(self) -> Posterior:
@@ -114,20 +115,14 @@ class FittedModel:
             )
         return self.posterior
 
-    def predictor_errors(self, table: Table) -> Floats:
-        """Standard errors of the predictor; with many classes, of each one's log odds against the rest."""
+    def predictor_variances(self, table: Table) -> Floats:
+        """Those of the predictor, with a column for each output."""
         columns = {j: table.column(j) for j in self.marginals}
         variances = self.required_posterior().predictor_variances(columns, table.n_rows)
-        return np.sqrt(variances + sum(self._ignorance(j, values) for j, values in columns.items()))
+        return variances + sum(self._ignorance(j, values) for j, values in columns.items())
 
     def _ignorance(self, j: int, values: Floats) -> Floats:
-        """A value that training did not see may have any effect that the column has: this is their variance."""
+        """A value that training did not see may have any of the column's effects, and so their variance."""
         is_new_gap = np.isnan(values) & ~self.schema.has_gaps[j]
         is_new_level = (values == UNSEEN) & bool(self.schema[j].levels)
         return np.outer(is_new_gap | is_new_level, self.variances[j])
-
-
-def _of_centred_classes(variances: Floats) -> Floats:
-    """From variances against the rest to variances about the classes' mean; exact if they are balanced."""
-    count = variances.shape[1]
-    return (1 - 1 / count) * ((1 - 2 / count) * variances + variances.sum(axis=1, keepdims=True) / count**2)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -27,41 +28,30 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
-    """A normal distribution for each output's coefficients, the first of which is the intercept.
+class Noise:
+    """How observations scatter about the truth.
 
-    ``dispersions`` is the noise variance under squared error. ``residual_quantiles`` has a row of the
-    outputs' residuals at each of equally spaced levels from 0 to 1, for losses that assume no distribution.
+    ``dispersions`` is each output's variance under squared error, estimated with ``freedom`` degrees of
+    freedom. For losses that assume no distribution, ``quantiles`` has a row of the outputs' residuals at each
+    of equally spaced levels from 0 to 1.
     """
 
-    pieces: Sequence[Piece]
-    covariances: Floats
     dispersions: Floats
-    residual_freedom: float
-    residual_quantiles: Floats | None
-    schema: Schema
-    is_linear_beyond: bool
+    freedom: float
+    quantiles: Floats | None
 
     def multiplier(self, level: float) -> float:
         """How many standard errors a band of this level reaches to either side."""
-        return float(stdtrit(self.residual_freedom, (1 + level) / 2))
+        return float(stdtrit(self.freedom, (1 + level) / 2))
 
-    def component_variances(self, j: int, values: Floats) -> Floats:
-        """Those of one component at some values, with a column for each output."""
-        return self._variances({j: values}, len(values), with_intercept=False)
-
-    def predictor_variances(self, columns: Mapping[int, Floats], n_rows: int) -> Floats:
-        """Those of the predictor at these values of the selected columns, with a column for each output."""
-        return self._variances(columns, n_rows, with_intercept=True)
-
-    def noise_limits(self, errors: Floats, level: float) -> Floats:
+    def limits(self, errors: Floats, level: float) -> Floats:
         """How far below and above a prediction with these standard errors a new observation may fall."""
         multiplier = self.multiplier(level)
-        if self.residual_quantiles is None:
+        if self.quantiles is None:
             width = multiplier * np.sqrt(self.dispersions + errors**2)
             return np.array([-width, width])
-        last = len(self.residual_quantiles) - 1
-        low, middle, high = self.residual_quantiles[
+        last = len(self.quantiles) - 1
+        low, middle, high = self.quantiles[
             np.rint(last * (0.5 + level * np.array([-0.5, 0, 0.5]))).astype(int)
         ]
         # Training residuals are narrower than the noise by about as much as new ones are wider.
@@ -75,6 +65,37 @@ class Posterior:
         excess = np.maximum(self.dispersions - 1, 0) + means * np.expm1(np.minimum(errors**2, 20)) + 1e-6
         tails = np.array([1 - level, 1 + level])[:, None, None] / 2
         return nbinom.ppf(tails, np.maximum(means, 1e-12) / excess, 1 / (1 + excess))
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """A normal distribution for each output's coefficients, the first of which is the intercept.
+
+    Outputs are taken to be independent. For classes that is an approximation, checked by simulation.
+    ``missed`` is the variance of what the predictor lacks altogether: the part of a held-out loss that the
+    noise and the coefficients do not account for.
+    """
+
+    pieces: Sequence[Piece]
+    inverses: Callable[[], Floats]
+    n_observations: float
+    missed: Floats
+    noise: Noise
+    schema: Schema
+    is_linear_beyond: bool
+
+    @cached_property
+    def covariances(self) -> Floats:
+        """Made on first use, since most fits are never asked for a band."""
+        return self.inverses() * (self.noise.dispersions / self.n_observations)[:, None, None]
+
+    def component_variances(self, j: int, values: Floats) -> Floats:
+        """Those of one component at some values, with a column for each output."""
+        return self._variances({j: values}, len(values), with_intercept=False)
+
+    def predictor_variances(self, columns: Mapping[int, Floats], n_rows: int) -> Floats:
+        """Those of the predictor at these values of the selected columns, with a column for each output."""
+        return self._variances(columns, n_rows, with_intercept=True) + self.missed
 
     def _variances(self, columns: Mapping[int, Floats], n_rows: int, with_intercept: bool) -> Floats:
         pieces = [piece for piece in self.pieces if piece.column in columns]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
@@ -117,15 +116,15 @@ class SparseAdditiveRegressor(RegressorMixin, AdditiveEstimator):
         """Lower and upper limits for a new ``"observation"``, or for the fitted ``"mean"`` (or quantile)."""
         check_choice(kind, "kind", ("observation", "mean"))
         table, level = read_table(self, X), check_level(level)
-        posterior, predictor = self._fitted.required_posterior(), self._fitted.function(table)
-        means, errors = self._response(predictor, exposure), self._fitted.predictor_errors(table)
+        noise, predictor = self._fitted.required_posterior().noise, self._fitted.function(table)
+        means, errors = self._response(predictor, exposure), self._fitted.predictor_variances(table) ** 0.5
         if kind == "mean":
-            width = posterior.multiplier(level) * errors
+            width = noise.multiplier(level) * errors
             lower, upper = (self._response(predictor + side * width, exposure) for side in (-1, 1))
         elif self._fitted.link == "log":
-            lower, upper = posterior.count_limits(means, errors, level)
+            lower, upper = noise.count_limits(means, errors, level)
         else:
-            lower, upper = means + posterior.noise_limits(errors, level)
+            lower, upper = means + noise.limits(errors, level)
         return self._shaped(lower), self._shaped(upper)
 
     def __sklearn_tags__(self) -> Tags:

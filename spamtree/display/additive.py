@@ -21,6 +21,8 @@ from spamtree.display.additive_tables import scale_name
 MAX_PANELS = 48
 _PANEL_SIZE = np.array([2.9, 2.3])
 _GAP_MARGIN = 0.14
+# Among more, the least important would be drawn flat.
+_MOST_ON_ONE_SCALE = 12
 
 
 def plot_components(
@@ -29,12 +31,13 @@ def plot_components(
     outputs: Sequence[int],
     level: float,
     residuals: Residuals | None,
-    share_y: bool,
+    share_y: bool | None,
     ax: Any,
 ) -> NDArray[Any]:
     """Classes share a panel. Responses have units of their own, so each gets its own panels."""
     sets = [list(outputs)] if model.is_classifier else [[k] for k in outputs[:MAX_PANELS]]
     shown = columns[: MAX_PANELS // len(sets)]
+    share_y = len(shown) <= _MOST_ON_ONE_SCALE if share_y is None else share_y
     axes = _make_axes(ax, max(len(shown), 1), len(sets) if shown else 1)
     if not shown:
         _say(axes[0], "No column was selected")
@@ -150,7 +153,7 @@ class _Panel:
 
 
 def _finish_row(axes: NDArray[Any], limits: Floats, name: str, share_y: bool, is_ours: bool) -> None:
-    """Set the vertical scales. A band or residuals may not squeeze the effects below a fifth of the height."""
+    """Set the vertical scales. Bands and residuals leave the effects a fifth of the height at least."""
     if share_y:
         limits[:, ::2], limits[:, 1::2] = limits[:, ::2].min(axis=0), limits[:, 1::2].max(axis=0)
     for place, (ax, (low, high, lowest, highest)) in enumerate(zip(axes, limits, strict=True)):

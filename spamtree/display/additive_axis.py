@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from spamtree.additive.fitted import Marginal
 from spamtree.arrays import Floats
@@ -69,11 +71,7 @@ class NumberAxis:
             ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=not (values % 1).any()))
         else:
             ax.xaxis.set(minor_locator=NullLocator(), major_formatter=FuncFormatter(lambda x, _: _number(x)))
-            if ax.get_xscale() == "log":
-                is_short = self.points[-1] < 100 * self.points[0]
-                ax.xaxis.set_major_locator(LogLocator(subs=(1, 3) if is_short else (1,), numticks=5))
-            else:
-                ax.xaxis.get_major_locator().set_params(numticks=5)  # type: ignore[call-arg]
+            ax.set_xticks(_round_ticks(ax, *self.points[[0, -1]]))
 
     def _text(self, value: float) -> str:
         is_date = self._column.kind == "date"
@@ -92,7 +90,7 @@ class LevelAxis:
         self._places[self.points.astype(np.intp)] = np.arange(len(values))
         step = -(-len(values) // _MOST_NAMED_LEVELS)
         self.note = f"1 level in {step} is named" if step > 1 else ""
-        labels = [shortened(label, 16) for label in column.original(self.points[::step])]
+        labels = _distinct_labels(column.original(self.points[::step]))
         ax.set_xticks(np.arange(0, len(values), step), labels)
         if len(labels) > 8:
             ax.tick_params(axis="x", labelrotation=90, labelsize=min(8, 170 / len(labels)))
@@ -112,12 +110,34 @@ def shortened(label: object, length: int) -> str:
     return plain(text if len(text) <= length else f"{text[: length // 2]}…{text[1 - length // 2 :]}")
 
 
+def _distinct_labels(levels: Sequence[object]) -> list[str]:
+    for length in (16, 22, 28, 34):
+        labels = [shortened(level, length) for level in levels]
+        if len(set(labels)) == len(labels):
+            break
+    return labels
+
+
 def _use_logarithms(ax: Axes, values: Floats, shares: Floats) -> None:
     if values[0] > 0:
         ax.set_xscale("log")
         return
     (small,) = _quantiles(np.abs(values[values != 0]), shares[values != 0], [0.1])
     ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(small) + 0.5), linscale=0.5)
+
+
+def _round_ticks(ax: Axes, low: float, high: float) -> list[float]:
+    """Zero, powers of ten and then their multiples, wherever they are a fifth of the axis from the others."""
+    powers = 10.0 ** (np.floor(np.log10(max(-low, high))) - np.arange(40))
+    multiples = np.outer([1, -1, 3, -3, 5, -5, 2, -2], powers)
+    wanted = np.append(0.0, multiples)
+    wanted = wanted[(low <= wanted) & (wanted <= high)]
+    start, end, *places = ax.xaxis.get_transform().transform(np.r_[low, high, wanted])
+    ticks: dict[float, float] = {}
+    for value, place in zip(wanted, places, strict=True):
+        if all(abs(place - other) > (end - start) / 5 for other in ticks.values()):
+            ticks[value] = place
+    return sorted(ticks)
 
 
 def _view(positions: Floats, shares: Floats) -> tuple[Floats, float]:

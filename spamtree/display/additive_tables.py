@@ -46,7 +46,7 @@ def summarise(
         "Fit": "refitted without shrinkage" if estimator.refit_ else f"penalised, with {penalties}",
         "Deviance explained": f"{estimator.deviance_explained_:.1%}, with {freedom:,.1f} degrees of freedom",
         "Tuning": estimator.selection_.describe() if estimator.selection_ else f"none: {penalties} as given",
-        "Duality gap": f"{estimator.duality_gap_:.2g}, on a penalised objective of {estimator.objective_:.4g}",
+        "Penalised objective": f"{estimator.objective_:.4g}, with duality gap {estimator.duality_gap_:.2g}",
     }
     if model.link == "identity":
         del facts["Effects on"]
@@ -85,7 +85,7 @@ def shape_of(model: FittedModel, j: int) -> str:
     shapes = [_shape(values, effect) for effect in model.function.component(j, values).T]
     if len(set(shapes)) == 1:
         return shapes[0]
-    return " / ".join(shapes) if len(shapes) <= 3 else "differs by output"
+    return " / ".join(shapes).replace("linear, ", "") if len(shapes) <= 3 else "differs by output"
 
 
 def _shape(values: Floats, effect: Floats) -> str:
