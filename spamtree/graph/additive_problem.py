@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 
 from spamtree.additive.bases.design import MAX_EXACT_CELLS, Design
-from spamtree.additive.path import AdditiveFit, AdditivePath
+from spamtree.additive.fit import AdditiveFit
+from spamtree.additive.path import AdditivePath
 from spamtree.additive.settings import Settings
 from spamtree.arrays import Ints
 from spamtree.graph.neighborhood import join_neighborhoods
@@ -55,12 +56,6 @@ class NodePath(AdditivePath):
             if len(design.row_shares) * design.size <= MAX_EXACT_CELLS:
                 self._designs[variant["n_basis"]] = design.with_exact(np.arange(self.n_candidates))
         return super().design(variant)
-
-    def improve(self, fit: AdditiveFit) -> AdditiveFit:
-        if fit.smooth is None:
-            return fit
-        price = _PRICE_PER_LOG_COLUMNS * np.log(max(self.n_candidates, 8))
-        return self._searched(fit, self._usable(fit), price * self.settings.penalty_weights)
 
 
 class AdditiveGraphProblem:
@@ -120,7 +115,8 @@ class AdditiveGraphProblem:
         return sum(self.paths[j].evidence_cost(node) for j, node in fit.nodes.items()) / 2
 
     def improve(self, fit: AdditiveGraphFit) -> AdditiveGraphFit:
-        return self._at_each_node(NodePath.improve, fit, "refining")
+        price = _PRICE_PER_LOG_COLUMNS * np.log(max(len(self.nodes), 8))
+        return self._at_each_node(partial(NodePath.improve, price=price), fit, "refining")
 
     def finish(self, fit: AdditiveGraphFit) -> AdditiveGraphFit:
         """The fit as users get it: every node's problem solved closely."""

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 # The lassos' gap is of first order in the error and the graphical lasso's of second, so these are alike.
-_DEFAULT_TOL = {"neighborhood": 1e-4, "glasso": 1e-8}
+_DEFAULT_TOL = {"neighborhood": 1e-4, "glasso": 1e-10}
 
 
 class CopulaGraphicalModel(OneToOneFeatureMixin, TransformerMixin, GraphEstimator):
@@ -56,7 +56,7 @@ class CopulaGraphicalModel(OneToOneFeatureMixin, TransformerMixin, GraphEstimato
         out. The default is 1, and more for a pair that gaps or rare levels leave poorly measured.
     selection : ``"auto"``, ``"ebic"``, ``"stars"``, ``"cv"``, or anything else from `model_selection`.
     tol : the duality gap to reach, relative to the empty graph's loss. By default 1e-4 for neighbourhoods
-        and 1e-8 for the graphical lasso. Small problems are solved almost to rounding regardless.
+        and 1e-10 for the graphical lasso. Small problems are solved almost to rounding regardless.
     max_iter : the most sweeps of the graphical lasso at one penalty.
     n_jobs, random_state, verbose : workers, the seed of folds and subsamples, and progress bars.
 
@@ -66,6 +66,7 @@ class CopulaGraphicalModel(OneToOneFeatureMixin, TransformerMixin, GraphEstimato
     precision_ : of the latent Gaussian, positive definite and zero off the graph. For neighbourhoods it is
         the maximum likelihood estimate given the graph.
     correlation_ : S, after any repair.
+    n_iter_ : the sweeps over the nodes at ``alpha_``; neighbourhoods take one.
     ordinal_ : a mask of the columns that were treated as ordinal.
     alpha_, selection_, objective_, duality_gap_ : the penalty, how it was chosen, and how well it was solved.
     """
@@ -177,7 +178,7 @@ class CopulaGraphicalModel(OneToOneFeatureMixin, TransformerMixin, GraphEstimato
     def _adopt(self, problem: CopulaProblem, fit: CopulaFit) -> None:
         self._precision, self._marginals = problem.precision(fit), problem.marginals
         self._adopt_graph(self._precision.pairs, fit.objective, fit.gap)
-        self.precision_ = self._precision.dense()
+        self.precision_, self.n_iter_ = self._precision.dense(), fit.n_sweeps
         self.correlation_, self.ordinal_ = problem.correlation, problem.ordinal
 
     def _edge_measures(self) -> dict[str, Floats]:

@@ -22,6 +22,7 @@ class Solution(NamedTuple):
     precision: Precision
     objective: float
     gap: float
+    n_sweeps: int
 
 
 class DualAscent:
@@ -46,7 +47,7 @@ class DualAscent:
         # The gap is about this multiple of a sweep's squared change, and costs too much to check each time.
         gap_per_change, last_change = 0.0, np.inf
         for sweep in range(1, max_iter + 1):
-            change = self._sweep(accuracy, relaxation)
+            change = self._sweep(accuracy, relaxation) + 1e-300
             if not np.isfinite(change):
                 return None
             rate = change / last_change
@@ -54,11 +55,12 @@ class DualAscent:
                 relaxation = _OVER_RELAXATION
             expected = change * (gap_per_change or (min(1.0, 4 * rate) if sweep > 1 else 0.05))
             if expected <= goal or sweep == max_iter:
-                solution = self._certify()
-                if solution.gap <= goal or sweep == max_iter or change < 1e-28 * d * d:
+                solution = self._certify(sweep)
+                is_stuck = max(np.sqrt(change) / d, accuracy) < 1e-14
+                if solution.gap <= goal or sweep == max_iter or is_stuck:
                     return solution if np.isfinite(solution.gap) else None
                 gap_per_change = min(solution.gap / change, 1e6)
-            accuracy, last_change = max(min(accuracy, 0.3 * np.sqrt(change) / d), 1e-15), max(change, 1e-300)
+            accuracy, last_change = max(min(accuracy, 0.3 * np.sqrt(change) / d), 1e-15), change
         return None
 
     def solve_from_inside(self, null: Floats, tol: float, max_iter: int) -> Solution:
@@ -87,7 +89,7 @@ class DualAscent:
                 break
         return change
 
-    def _certify(self) -> Solution:
+    def _certify(self, n_sweeps: int) -> Solution:
         """P is the mean of the two versions that the rows give of each entry, where both are non-zero."""
         d, coef, diagonal = len(self._correlation), self._coef, self._diagonal
         used = coef != 0
@@ -98,7 +100,8 @@ class DualAscent:
         weights = self._weights.take(precision.pairs) if len(self._weights) > 1 else 1.0
         penalty = 2 * self.alpha * float(np.sum(weights * np.abs(precision.values)))
         objective = precision.loss(self._correlation) + penalty
-        return Solution(precision, objective, max(objective - log_determinant(self._covariance) - d, 0.0))
+        gap = max(objective - log_determinant(self._covariance) - d, 0.0)
+        return Solution(precision, objective, gap, n_sweeps)
 
 
 @compiled
@@ -153,7 +156,8 @@ def _update_rows(
             members[size], coef[size] = k, dense[k]
             size += (dense[k] != 0.0) | (abs(row[k] - target[k]) >= 0.999999 * penalty[k])
             dense[k] = 0.0
-        size = solve_lasso(covariance, target, penalty, members, coef, size, accuracy, fitted)
+        # A slight violation is clipped below and enters in the next sweep, which saves a second solve.
+        size = solve_lasso(covariance, target, penalty, members, coef, size, accuracy, 20 * accuracy, fitted)
         variance = 1.0
         for i in range(size):
             k, wall = members[i], 1.0 if coef[i] > 0.0 else -1.0

@@ -29,6 +29,7 @@ class GlassoFit:
     precision: Precision
     objective: float
     gap: float
+    n_sweeps: int
 
     @property
     def selected(self) -> Ints:
@@ -79,7 +80,10 @@ class Glasso:
             precision = Precision.from_blocks(d, zip(parts, (s.precision for s in solutions), strict=True))
             objective = d - sum(map(len, parts)) + sum(solution.objective for solution in solutions)
             before, last = last, alpha
-            yield GlassoFit(alpha, precision, objective, sum(solution.gap for solution in solutions))
+            n_sweeps = max((solution.n_sweeps for solution in solutions), default=1)
+            yield GlassoFit(
+                alpha, precision, objective, sum(solution.gap for solution in solutions), n_sweeps
+            )
 
     def _solve_part(
         self, nodes: Ints, state: list[Floats], alpha: float, onward: float, tol: float, max_iter: int

@@ -3,28 +3,29 @@
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import compiled, inlined
 
 
 @compiled
 def solve_block(gram: Floats, members: Ints, size: int, values: Floats) -> None:
     """Overwrite ``values[:size]`` with the solution of the system that ``members[:size]`` picks out.
 
-    Pivots have a small floor, so a singular block is solved as if it had a slight ridge.
+    It reads the block's lower triangle. Pivots have a small floor, which acts as a ridge if it is singular.
     """
     factor = np.empty((size, size))
-    for i in range(size):
-        source, row = gram[members[i]], factor[i]
-        for k in range(i + 1):
-            total, earlier = source[members[k]], factor[k]
+    for k in range(size):  # by columns, whose entries do not wait for each other
+        pivot_row, place = factor[k], np.uint32(members[k])
+        pivot, total = gram[place, place], values[k]
+        for m in range(k):
+            pivot, total = pivot - pivot_row[m] * pivot_row[m], total - pivot_row[m] * values[m]
+        # The diagonal holds reciprocals, which saves a division for each entry.
+        scale = pivot_row[k] = 1.0 / np.sqrt(max(pivot, 1e-12))
+        values[k] = total * scale
+        for i in range(k + 1, size):
+            row, total = factor[i], gram[np.uint32(members[i]), place]
             for m in range(k):
-                total -= row[m] * earlier[m]
-            # The diagonal holds reciprocals, which saves a division for each entry.
-            row[k] = total * earlier[k] if k < i else 1.0 / np.sqrt(max(total, 1e-12))
-        total = values[i]
-        for m in range(i):
-            total -= row[m] * values[m]
-        values[i] = total * row[i]
+                total -= row[m] * pivot_row[m]
+            row[k] = total * scale
     for i in range(size - 1, -1, -1):
         row = factor[i]
         value = values[i] = values[i] * row[i]
@@ -37,13 +38,33 @@ def combine_rows(gram: Floats, members: Ints, size: int, coef: Floats, out: Floa
     """Set ``out`` to the sum of ``coef[i] * gram[members[i]]`` over ``i < size``."""
     for k in range(len(out)):
         out[k] = 0.0
-    # Four rows at a time, since otherwise the traffic to `out` sets the pace.
-    for i in range(0, size - 3, 4):
-        a, b, c, d = gram[members[i]], gram[members[i + 1]], gram[members[i + 2]], gram[members[i + 3]]
-        p, q, r, s = coef[i], coef[i + 1], coef[i + 2], coef[i + 3]
+    # Several rows at a time, since otherwise the traffic to `out` sets the pace.
+    for i in range(0, size - 5, 6):
+        a, b, c = gram[members[i]], gram[members[i + 1]], gram[members[i + 2]]
+        d, e, f = gram[members[i + 3]], gram[members[i + 4]], gram[members[i + 5]]
+        p, q, r, s, t, u = coef[i], coef[i + 1], coef[i + 2], coef[i + 3], coef[i + 4], coef[i + 5]
         for k in range(len(out)):
-            out[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k]
-    for i in range(size - size % 4, size):
+            out[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k] + t * e[k] + u * f[k]
+    for i in range(size - size % 6, size):
         a, p = gram[members[i]], coef[i]
         for k in range(len(out)):
             out[k] += p * a[k]
+
+
+@inlined
+def pack_lower(gram: Floats, members: Ints, size: int) -> Floats:
+    """The lower triangle of the chosen block, in whole 4 x 4 tiles. Padding repeats the last member.
+
+    Gathering is the dearest step of a lasso, so we take half the block, and four rows for each index read.
+    """
+    n = (size + 3) // 4 * 4
+    packed, places = np.empty((n, n)), np.empty(n, np.uint32)  # unsigned: no test for negative indices
+    for i in range(n):
+        places[i] = members[min(i, size - 1)]
+    for i in range(0, n, 4):
+        a, b, c, d = gram[places[i]], gram[places[i + 1]], gram[places[i + 2]], gram[places[i + 3]]
+        p, q, r, s = packed[i], packed[i + 1], packed[i + 2], packed[i + 3]
+        for k in range(i + 4):
+            place = places[k]
+            p[k], q[k], r[k], s[k] = a[place], b[place], c[place], d[place]
+    return packed

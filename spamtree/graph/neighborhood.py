@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import compiled, inlined
 from spamtree.graph.components import node_runs
 from spamtree.graph.lasso import solve_lasso
 from spamtree.graph.penalties import forced_pairs, largest_ratio
@@ -24,7 +24,7 @@ from spamtree.model_selection.parallel import Workers
 # A variable joins the next working set when its gradient is this share of its penalty.
 _NEARLY_ACTIVE = 0.9
 # Working sets up to this size are solved to rounding, since Newton's method makes that nearly free.
-_SMALL = 64
+_SMALL = 100
 
 
 class _Rows(NamedTuple):
@@ -45,6 +45,7 @@ class NeighborhoodFit:
     coef: csr_array
     objective: float
     gap: float
+    n_sweeps: int = 1
 
     @cached_property
     def selected(self) -> Ints:
@@ -117,13 +118,13 @@ def _solve_nodes(
     gaps: Floats,
 ) -> None:
     d = len(correlation)
-    penalty, fitted, previous = np.empty(d), np.empty(d), np.empty(d)
+    penalty, fitted, previous, current = np.empty(d), np.empty(d), np.empty(d), np.empty(d)
     for node in range(len(losses)):
         j, start = first + node, starts[node]
         target, weight = correlation[j], weights[j % len(weights)]
         members, coef = all_members[start : start + d], all_coef[start : start + d]
         for k in range(d):
-            penalty[k], previous[k] = alpha * weight[k], 0.0
+            penalty[k], previous[k], current[k] = alpha * weight[k], 0.0, 0.0
         penalty[j] = np.inf
         size = old_starts[j + 1] - old_starts[j]
         for i in range(size):
@@ -131,23 +132,24 @@ def _solve_nodes(
             guess = old_coef[old] + onward * old_change[old]
             members[i], coef[i] = old_members[old], guess if guess * old_coef[old] > 0.0 else 0.0
             previous[members[i]] = old_coef[old]
-        accuracy = min(0.1 * tol, 1.0 if size > _SMALL else 1e-10)
+        accuracy = min(0.03 * tol, 1.0 if size > _SMALL else 1e-10)
         for _ in range(6):
-            size = solve_lasso(correlation, target, penalty, members, coef, size, accuracy, fitted)
+            size = solve_lasso(correlation, target, penalty, members, coef, size, accuracy, accuracy, fitted)
             losses[node], gaps[node] = _certify(target, penalty, members, coef, size, fitted)
             if gaps[node] <= 0.5 * tol:
                 break
             accuracy = max(0.03 * accuracy, 1e-15)
         for i in range(size):
-            change[start + i], penalty[members[i]] = coef[i] - previous[members[i]], np.inf
-        for k in range(d):
-            if abs(target[k] - fitted[k]) > _NEARLY_ACTIVE * penalty[k]:
-                members[size], coef[size], change[start + size] = k, 0.0, 0.0
+            current[members[i]] = coef[i]
+        size = np.int64(0)
+        for k in range(d):  # in order, which makes the next gather from the correlation quicker
+            if abs(target[k] - fitted[k]) > _NEARLY_ACTIVE * penalty[k] or current[k] != 0.0:
+                members[size], coef[size], change[start + size] = k, current[k], current[k] - previous[k]
                 size += 1
         starts[node + 1] = start + size
 
 
-@compiled
+@inlined
 def _certify(
     target: Floats, penalty: Floats, members: Ints, coef: Floats, size: int, fitted: Floats
 ) -> tuple[float, float]:
@@ -155,10 +157,13 @@ def _certify(
 
     An unpenalised variable is feasible only with a gradient of zero, which we take to mean below 1e-9.
     """
-    n_violated, scale = 0, 1.0
+    n_outside, scale = 0, 1.0
     for k in range(len(target)):
-        n_violated += abs(target[k] - fitted[k]) > penalty[k]
-    for k in range(len(target) if n_violated else 0):
+        n_outside += abs(target[k] - fitted[k]) > penalty[k]
+    for i in range(size):
+        n_outside -= abs(target[members[i]] - fitted[members[i]]) > penalty[members[i]]
+    for i in range(len(target) if n_outside else size):  # nearly always, only members can violate
+        k = i if n_outside else members[i]
         gradient = abs(target[k] - fitted[k])
         if gradient * scale > penalty[k] and (penalty[k] > 1e-12 or gradient > 1e-9):
             scale = penalty[k] / gradient

@@ -128,7 +128,7 @@ def test_bad_data_is_named(model):
     for weights in (-np.ones(200), np.ones(3), np.full(200, 1 / 200)):
         with pytest.raises(ValueError, match="sample_weight"):
             model.fit(frame, sample_weight=weights)
-    with pytest.raises(ValueError, match="'z'|- z"):
+    with pytest.raises(ValueError, match=r"'z'|- z"):
         model.fit(frame).score(frame.rename(columns={"a": "z"}))
 
 

@@ -109,7 +109,7 @@ def test_a_glasso_path_is_optimal_while_components_merge(X):
 @pytest.mark.parametrize("method", METHODS)
 def test_a_loose_gap_bounds_the_true_error(method):
     X = make_graph(400, 200).X
-    loose = fit_path(CopulaGraphicalModel(method=method, tol=1e-2), X, n_alphas=8, min_ratio=0.05)[-1]
+    loose = fit_path(CopulaGraphicalModel(method=method, tol=1e-2), X, n_alphas=8, min_ratio=0.02)[-1]
     exact = CopulaGraphicalModel(loose.alpha_, method=method, tol=1e-12).fit(X)
     assert 1e-9 < loose.objective_ - exact.objective_ <= loose.duality_gap_ <= 1e-2 * 200
 
