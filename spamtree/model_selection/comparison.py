@@ -14,7 +14,7 @@ from sklearn.model_selection import cross_validate
 from spamtree.arrays import Floats
 from spamtree.display.summary import Summary
 from spamtree.inputs.targets import read_classes, read_weights
-from spamtree.model_selection.cross_validation import standard_errors
+from spamtree.model_selection.cross_validation import fold_shares, standard_errors
 from spamtree.model_selection.foreign import columns_used, name_estimators
 from spamtree.model_selection.parallel import run
 from spamtree.model_selection.splits import Split, make_splits
@@ -97,8 +97,8 @@ def compare(
     data = _Data(X, y, None if sample_weight is None else weights, scorer)
     tasks = [(name, estimator, split) for name, estimator in named.items() for split in splits]
     results = run(_assess, tasks, shared=data, n_jobs=n_jobs, verbose=verbose, description="compare")
-    shares = np.array([weights[test].sum() for _, test in splits])
-    return _tabulate(measure, list(named), np.reshape(results, (len(named), -1, 3)), shares / shares.sum())
+    shares = fold_shares(weights, splits)
+    return _tabulate(measure, list(named), np.reshape(results, (len(named), -1, 3)), shares)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from spamtree.model_selection.cross_validation import CrossValidation
+from spamtree.model_selection.cross_validation import MEASURE, CrossValidation, fold_shares, standard_errors
 from spamtree.model_selection.information import Evidence
 from spamtree.model_selection.parallel import run
 from spamtree.model_selection.protocol import HasDoubts, PathProblem
 from spamtree.model_selection.result import Selection
 from spamtree.model_selection.search import Search
-from spamtree.model_selection.splits import Split, class_codes, make_splits
+from spamtree.model_selection.splits import Split
+
+# In paired standard errors. The penalised loss is the least of many, and so flatters a larger model.
+_WINNING_MARGIN = 0.5
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,7 @@ class EvidenceOrFolds:
 
     The evidence needs one path, but assumes that a few columns explain all that can be explained. Where
     the data suggest otherwise, its whole search is repeated in each fold, so that the two meet as equals.
+    The penalised fit must then win by half a standard error of their difference.
     """
 
     evidence: Evidence
@@ -34,22 +38,22 @@ class EvidenceOrFolds:
         sparse = self.evidence.choose(problem, refits)
         if not penalised.variants or (isinstance(problem, HasDoubts) and not problem.doubts(sparse.fit)):
             return sparse
-        dense = self.folds.choose(problem, penalised)
-        if not np.isfinite(sparse.score) or dense.score <= self._held_out_loss(problem, refits):
+        splits = self.folds.splits(problem, search)
+        dense = self.folds.choose_on(splits, problem, penalised)
+        if not np.isfinite(sparse.score):
             return dense
-        return replace(sparse, criterion=f"{sparse.criterion}, confirmed by {dense.criterion},")
-
-    def _held_out_loss(self, problem: PathProblem, search: Search) -> float:
-        sample, folds = problem.sample, self.folds
-        splits = make_splits(
-            folds.cv, sample.weights, sample.y, class_codes(sample), folds.groups, search.random_state
-        )
-        shared = self.evidence, problem, replace(search, verbose=0, build=None)
-        losses = run(_loss_in_fold, splits, shared=shared, n_jobs=search.n_jobs)
-        return (
-            float(np.average(losses, weights=[sample.weights[test].sum() for _, test in splits]))
-            if splits
-            else 0.0
+        if dense.fold_losses is None:
+            return sparse
+        shared = self.evidence, problem, replace(refits, verbose=0, build=None)
+        losses = np.array(run(_loss_in_fold, splits, shared=shared, n_jobs=search.n_jobs))
+        shares, leads = fold_shares(problem.sample.weights, splits), losses - dense.fold_losses
+        if leads @ shares > _WINNING_MARGIN * np.nan_to_num(standard_errors(leads, shares)):
+            return dense
+        return replace(
+            sparse,
+            criterion=f"{sparse.criterion} (confirmed by {dense.criterion})",
+            details={MEASURE: float(losses @ shares)},
+            fold_losses=losses,
         )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from spamtree.model_selection.scoring import NEGLIGIBLE_LOSS, Scorer
 from spamtree.model_selection.search import Search, solve_down
 from spamtree.model_selection.splits import Split, class_codes, make_splits
 
-_MEASURE = "held-out loss"
+MEASURE = "held-out loss"
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,11 +47,18 @@ class CrossValidation(Grid):
         if isinstance(self.cv, Iterator):
             object.__setattr__(self, "cv", list(self.cv))
 
-    def choose(self, problem: PathProblem, search: Search) -> Selection:
+    def splits(self, problem: PathProblem, search: Search) -> list[Split]:
+        """The training and held-out rows of each fold; none if there are too few rows."""
         sample = problem.sample
-        splits = make_splits(
+        return make_splits(
             self.cv, sample.weights, sample.y, class_codes(sample), self.groups, search.random_state
         )
+
+    def choose(self, problem: PathProblem, search: Search) -> Selection:
+        return self.choose_on(self.splits(problem, search), problem, search)
+
+    def choose_on(self, splits: list[Split], problem: PathProblem, search: Search) -> Selection:
+        """``choose``, on splits that the caller shares with another search."""
         if not splits:
             return self._simplest(problem, search)
         if self.one_standard_error and len(splits) < 2:
@@ -59,17 +66,17 @@ class CrossValidation(Grid):
         folds = [_Fold(split) for split in splits]
         with Workers(problem, search.n_jobs) as workers:
             walked = [self._walk(problem, variant, folds, workers, search) for variant in search.variants]
-        curves = [curve for curve, _ in walked]
+        curves = [each.curve for each in walked]
         winner = best_curve(curves)
-        curve, fit = walked[winner]
+        curve, losses, fit = walked[winner]
         if fit is None:
             fit = solve_down(problem, curve.alphas[: curve.chosen + 1], curve.variant)
-        score = float(curve.scores[curve.chosen])
-        return Selection(self._name(len(splits)), _MEASURE, fit.alpha, score, curves, winner, fit)
+        name, score = self._name(len(splits)), float(curve.scores[curve.chosen])
+        return Selection(name, MEASURE, fit.alpha, score, curves, winner, fit, fold_losses=losses)
 
     def _walk(
         self, problem: PathProblem, variant: Variant, folds: list[_Fold], workers: Workers, search: Search
-    ) -> tuple[Curve, Fit | None]:
+    ) -> _Walked:
         alphas = search.alphas(self, problem, variant)
         is_relative = search.alpha is None
         grid = self.ratios(problem)[: len(alphas)] if is_relative else alphas
@@ -79,8 +86,7 @@ class CrossValidation(Grid):
         if workers.share_memory and len(folds) % workers.count:
             # A thread would stand idle, so it fits all the rows now in case this variant wins.
             walks.insert(0, lambda whole: whole.solve(alphas.tolist(), variant))
-        shares = np.array([problem.sample.weights[fold.test].sum() for fold in folds])
-        shares /= shares.sum()
+        shares = fold_shares(problem.sample.weights, [(fold.train, fold.test) for fold in folds])
         descent = Descent(self)
         points = []
         readings = side_by_side(workers, walks, lambda: descent.points_needed, stride=self.n_alphas)
@@ -93,7 +99,7 @@ class CrossValidation(Grid):
         errors = standard_errors(losses, shares) if len(folds) > 1 else None
         chosen = self._position(descent, errors)
         curve = Curve(variant, alphas[: len(points)], scores, sizes.mean(axis=1), chosen, errors)
-        return curve, points[chosen][0] if len(walks) > len(folds) else None
+        return _Walked(curve, losses[chosen], points[chosen][0] if len(walks) > len(folds) else None)
 
     def _position(self, descent: Descent, errors: Floats | None) -> int:
         if self.one_standard_error and errors is not None:
@@ -107,7 +113,7 @@ class CrossValidation(Grid):
         alphas = search.alphas(self, problem, variant)[:1]
         fit = solve_down(problem, alphas, variant)
         curve = Curve(variant, alphas, np.full(1, np.nan), np.array([len(fit.selected)]), 0)
-        return Selection("having no rows to hold out", _MEASURE, fit.alpha, np.nan, [curve], 0, fit)
+        return Selection("having no rows to hold out", MEASURE, fit.alpha, np.nan, [curve], 0, fit)
 
     def _name(self, n_splits: int) -> str:
         if n_splits == 1:
@@ -116,11 +122,25 @@ class CrossValidation(Grid):
         return name + (" with the one-standard-error rule" if self.one_standard_error else "")
 
 
+def fold_shares(weights: Floats, splits: list[Split]) -> Floats:
+    """Each split's share of all the weight that is held out."""
+    totals = np.array([weights[test].sum() for _, test in splits])
+    return totals / totals.sum()
+
+
 def standard_errors(losses: Floats, shares: Floats) -> Floats:
     """Of the means along the last axis of the folds' ``losses``, weighted by ``shares`` that sum to 1."""
     with np.errstate(invalid="ignore", divide="ignore"):  # NaN for a single fold or an infinite loss
         spread = (losses - (losses @ shares)[..., None]) ** 2 @ shares
         return np.sqrt(spread / (len(shares) - 1))
+
+
+class _Walked(NamedTuple):
+    """A variant's curve and, at its chosen point, each fold's loss and any fit already made of all rows."""
+
+    curve: Curve
+    losses: Floats
+    fit: Fit | None
 
 
 class _Fold:

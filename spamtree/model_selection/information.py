@@ -7,7 +7,7 @@ from abc import abstractmethod
 from dataclasses import dataclass, replace
 
 from spamtree.inputs.checks import check_number
-from spamtree.model_selection.protocol import Fit, HasEvidence, HasLocalSearch, PathProblem
+from spamtree.model_selection.protocol import Fit, HasEvidence, HasLocalSearch, PathProblem, Variant
 from spamtree.model_selection.result import Selection
 from spamtree.model_selection.scoring import ScoreCriterion, Scorer
 from spamtree.model_selection.search import Search
@@ -121,6 +121,13 @@ class Evidence(ScoreCriterion):
             return EBIC(gamma=1.0).scorer(problem, search)
         price = 2 * naming_cost(problem)
         return lambda fit: problem.evidence_cost(fit) + price * len(fit.selected)
+
+    def ends_early(self, problem: PathProblem, variant: Variant, scores: list[float], last: Fit) -> bool:
+        # A refit's path only gives the local search its start, and that will add whatever lies further on.
+        is_searched = isinstance(problem, HasLocalSearch) and variant.get("refit", True)
+        if is_searched and (len(scores) == self.n_alphas or len(last.selected) == problem.n_candidates):
+            return True
+        return super().ends_early(problem, variant, scores, last)
 
     def choose(self, problem: PathProblem, search: Search) -> Selection:
         selection = super().choose(problem, search)

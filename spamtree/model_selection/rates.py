@@ -12,8 +12,6 @@ from spamtree.arrays import Floats
 from spamtree.inputs.checks import check_number
 from spamtree.kernels import KernelLike, as_kernel, centred_spectrum
 
-# The constant in the critical equation of Raskutti, Wainwright and Yu (JMLR 13, 2012).
-CRITICAL_CONSTANT = 40.0
 _MOST_POINTS = 1024
 
 
@@ -50,11 +48,15 @@ def kernel_complexity(
     return np.sqrt(np.minimum.outer(np.square(t), eigenvalues).sum(axis=-1) / n)
 
 
-def critical_rate(kernel: KernelLike | Floats, n_samples: float | None = None, *, x: Any = None) -> float:
-    """The least ``t > 0`` with ``40 t^2 >= Q(t)``. Its square is the order of one component's error.
+def critical_rate(
+    kernel: KernelLike | Floats, n_samples: float | None = None, *, x: Any = None, constant: float = 40.0
+) -> float:
+    """The least ``t > 0`` with ``constant t^2 >= Q(t)``. Its square is the order of one component's error.
 
-    The arguments are those of `kernel_complexity`.
+    The default ``constant`` is that of Raskutti, Wainwright and Yu (JMLR 13, 2012). The other arguments
+    are those of `kernel_complexity`.
     """
+    check_number(constant, "constant", above=0)
     eigenvalues, n = _read_spectrum(kernel, n_samples, x)
     positive = eigenvalues[eigenvalues > 0]
     if not len(positive):
@@ -62,10 +64,10 @@ def critical_rate(kernel: KernelLike | Floats, n_samples: float | None = None, *
 
     def excess(log_t: float) -> float:
         """Rises with t, since ``Q(t) / t`` falls."""
-        return 2 * log_t + math.log(CRITICAL_CONSTANT / kernel_complexity(positive, math.exp(log_t), n))
+        return 2 * log_t + math.log(constant / kernel_complexity(positive, math.exp(log_t), n))
 
     # Q(t) is at least min(t, sqrt(largest eigenvalue)) / sqrt(n), and at most t sqrt(rank / n).
-    unit = 1 / (CRITICAL_CONSTANT * math.sqrt(n))
+    unit = 1 / (constant * math.sqrt(n))
     low, high = min(unit, math.sqrt(positive.max())) / 2, 2 * unit * math.sqrt(len(positive))
     return math.exp(brentq(excess, math.log(low), math.log(high)))
 

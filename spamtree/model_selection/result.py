@@ -55,6 +55,7 @@ class Selection:
     curves : one for each variant that was tried; ``winner`` is the position of the chosen one.
     fit : the family's solution. An estimator takes it over, and leaves None here.
     frequencies : after StARS, the share of subsamples that selected each candidate, where above zero.
+    fold_losses : after cross-validation, the chosen point's loss on each split.
     details : further figures of the criterion, such as a noise estimate.
     """
 
@@ -66,6 +67,7 @@ class Selection:
     winner: int = field(repr=False)
     fit: Any = field(repr=False)
     frequencies: tuple[Ints, Floats] | None = field(default=None, repr=False)
+    fold_losses: Floats | None = field(default=None, repr=False)
     details: Mapping[str, float] = field(default_factory=dict)
 
     @property

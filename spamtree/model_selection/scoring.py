@@ -30,8 +30,6 @@ class ScoreCriterion(Grid, ABC):
 
     name: ClassVar[str]
     measure: ClassVar[str]
-    skips_unscored: ClassVar[bool] = True
-    """Whether a variant is dropped when its first fit scores inf."""
 
     @abstractmethod
     def scorer(self, problem: PathProblem, search: Search) -> Scorer:
@@ -40,6 +38,10 @@ class ScoreCriterion(Grid, ABC):
     def negligible(self, score: float) -> float:
         """A fall from ``score`` that is not worth extending the grid for."""
         return NEGLIGIBLE_LOSS * abs(score)
+
+    def ends_early(self, problem: PathProblem, variant: Variant, scores: list[float], last: Fit) -> bool:
+        """Whether to leave a path that the grid would go on with: by default, if its top has no score."""
+        return scores[0] == math.inf
 
     def choose(self, problem: PathProblem, search: Search) -> Selection:
         scorer = self.scorer(problem, search)
@@ -65,11 +67,10 @@ class ScoreCriterion(Grid, ABC):
             if descent.best == len(sizes):
                 best_fit = fit
             sizes.append(len(fit.selected))
-            if descent.points_needed == 0 or (self.skips_unscored and descent.scores[0] == math.inf):
+            if descent.points_needed == 0 or self.ends_early(problem, variant, descent.scores, fit):
                 break
-        return Curve(
-            variant, alphas[: len(sizes)], np.array(descent.scores), np.array(sizes), descent.best
-        ), best_fit
+        curve = Curve(variant, alphas[: len(sizes)], np.array(descent.scores), np.array(sizes), descent.best)
+        return curve, best_fit
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,12 +136,14 @@ class Minimize(ScoreCriterion):
 
     name = "a custom criterion"
     measure = "score"
-    skips_unscored = False
 
     function: Callable[[Point], float]
 
     def scorer(self, problem: PathProblem, search: Search) -> Scorer:
         return lambda fit: self.function(Point(problem, fit, search))
+
+    def ends_early(self, problem: PathProblem, variant: Variant, scores: list[float], last: Fit) -> bool:
+        return False  # the function may rule out the sparse end
 
     def choose(self, problem: PathProblem, search: Search) -> Selection:
         selection = super().choose(problem, search)

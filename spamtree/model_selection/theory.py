@@ -24,9 +24,9 @@ _GRID = Grid(n_alphas=20, min_ratio=0.01)
 class Theory:
     """``alpha = alpha_constant * sigma * gamma`` and ``rho = rho_constant * sigma * gamma^2``.
 
-    Here ``gamma = max(rate_constant * nu, sqrt(log d / n))``, and ``nu`` is the critical rate of the
-    columns' kernels, scaled to unit trace so that a kernel's own scale is immaterial. The form is that
-    of Raskutti, Wainwright and Yu (JMLR 13, 2012); the constants are calibrated by simulation.
+    Here ``gamma = max(rate_constant * nu, sqrt(log d / n))``, and the critical rate ``nu`` solves
+    ``nu^2 = Q(nu)`` for the columns' kernels, scaled to unit trace so that a kernel's own scale is immaterial.
+    The form is that of Raskutti, Wainwright and Yu (JMLR 13, 2012); the constants are calibrated by simulation.
 
     Parameters
     ----------
@@ -37,7 +37,7 @@ class Theory:
     noise: float | None = None
     alpha_constant: float = 2.0
     rho_constant: float = 0.45
-    rate_constant: float = 25.0
+    rate_constant: float = 1.3
 
     def __post_init__(self) -> None:
         check_number(self.noise, "noise", above=0, allow=[None])
@@ -92,7 +92,8 @@ def _critical_rate(spectra: Sequence[Floats], n: float) -> tuple[float, float]:
         return 0.0, 1.0
     eigenvalues = np.concatenate(spectra)
     trace = float(eigenvalues.sum()) / len(spectra)
-    return critical_rate(eigenvalues / trace, n * len(spectra)), trace
+    # The proof's 40 shrinks the rate by a power that depends on the kernel, which no one factor could undo.
+    return critical_rate(eigenvalues / trace, n * len(spectra), constant=1.0), trace
 
 
 def _crossing(assumed: Floats, estimated: Floats) -> float:

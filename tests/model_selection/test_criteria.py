@@ -166,6 +166,24 @@ def test_the_evidence_prices_the_support_skips_variants_without_one_and_improves
     assert selection.score == pytest.approx(problem.deviance(selection.fit) + 4 * np.log(D))
 
 
+class Searching(LassoProblem):
+    def improve(self, fit):
+        return fit
+
+
+def test_a_path_that_only_starts_a_local_search_is_not_extended():
+    short = Evidence(n_alphas=3, min_ratio=0.5)
+    refits, shrunk = (
+        select(Searching(lasso_problem(X, y).sample, (refit,)), short) for refit in (True, False)
+    )
+    assert len(refits.table) == 3 < len(shrunk.table)
+
+
+def test_a_path_that_only_starts_a_local_search_ends_when_every_candidate_is_in():
+    sizes = select(Searching(lasso_problem(X[:, :3], y).sample, (True,)), Evidence()).table["n_selected"]
+    assert sizes.iloc[-2] < sizes.iloc[-1] == 3
+
+
 def test_stars_matches_its_definition_and_hardly_depends_on_the_grid():
     problem = lasso_problem(X, y)
     coarse, fine = (select(problem, StARS(n_alphas=count, n_subsamples=10)) for count in (15, 60))

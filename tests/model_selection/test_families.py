@@ -10,7 +10,7 @@ from spamtree import (
     SparseAdditiveRegressor,
 )
 from spamtree.datasets import make_additive, make_graph, make_sobolev
-from spamtree.model_selection import EBIC, CrossValidation, Theory, ValidationSet, compare, critical_rate
+from spamtree.model_selection import EBIC, CrossValidation, Theory, ValidationSet, compare
 
 DATA = make_additive(300, 8, noise=0.7)
 NAMES = ["1se", "aic", "bic", "ebic", "gcv", "evidence"]
@@ -72,13 +72,21 @@ def test_theory_follows_its_formula_and_estimates_the_noise():
     data = make_sobolev(2000, 30, noise=0.5)
     model = SparseAdditiveRegressor(kernel="linear", selection=Theory(noise=0.5)).fit(data.X, data.y)
     gamma = np.sqrt(np.log(30) / 2000)
-    assert model.selection_.details["critical_rate"] == pytest.approx(critical_rate([1.0], 2000), rel=1e-3)
+    assert model.selection_.details["critical_rate"] == pytest.approx(2000**-0.5, rel=1e-3)
     assert (model.alpha_, model.rho_) == pytest.approx((gamma, 0.45 * 0.5 * gamma**2 / 12**0.5), rel=0.02)
     model = SparseAdditiveRegressor(selection="theory").fit(data.X, data.y)
     details = model.selection_.details
     assert details["noise"] == pytest.approx(0.5, rel=0.06)
     assert model.alpha_ == pytest.approx(2 * details["noise"] * details["gamma"])
     assert data.excess_risk(model, 1000) < 0.02
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_theory_keeps_few_noise_columns_at_every_smoothness(order):
+    data = make_sobolev(2000, 100, smoothness=order)
+    model = SparseAdditiveRegressor(kernel=f"sobolev{order}", selection="theory").fit(data.X, data.y)
+    false, missed = data.errors(model.support_)
+    assert (false < 25, missed) == (True, 0)
 
 
 def test_theory_ignores_the_units_of_the_response_and_of_the_kernel():
