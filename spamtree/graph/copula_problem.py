@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 
 from spamtree.arrays import Bools, Floats, Ints
@@ -22,6 +23,9 @@ from spamtree.inputs import Sample
 from spamtree.model_selection.protocol import Variant
 
 CopulaFit = GlassoFit | NeighborhoodFit
+
+# Of Spearman's and Kendall's estimates beside Pearson's, for independent Gaussian columns.
+_RANK_EFFICIENCY = 9 / np.pi**2
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +94,11 @@ class CopulaProblem:
     def degrees_of_freedom(self, fit: CopulaFit) -> float:
         return len(fit.selected)
 
+    def chance_rate(self, fit: CopulaFit) -> float:
+        """How often the sample correlation of two independent columns exceeds the penalty."""
+        freedom = max(self._typical_information - 2, 1e-9)
+        return float(special.betainc(freedom / 2, 0.5, max(1 - fit.alpha**2, 0.0)))
+
     def precision(self, fit: CopulaFit) -> Precision:
         """The graphical lasso's own. Neighbourhoods give only a graph, so theirs is refitted."""
         if isinstance(fit, GlassoFit):
@@ -101,6 +110,15 @@ class CopulaProblem:
         family = GaussianMarginal if self.settings.correlation == "pearson" else EmpiricalMarginal
         columns, weights = counted_columns(self.sample)
         return [family.of(column, weights) for column in columns]
+
+    @cached_property
+    def _typical_information(self) -> float:
+        """The rows with which a pair of weight 1 would get past a penalty as rarely as most pairs here do."""
+        counts = self.sample.total_weight if self._information is None else self._information
+        is_penalised = (self.weights > 0) & np.isfinite(self.weights)
+        scaled = np.where(is_penalised, self.weights, 0.0) ** 2 * counts
+        efficiency = _RANK_EFFICIENCY if self.settings.correlation in ("spearman", "kendall") else 1.0
+        return efficiency * float(np.median(scaled[scaled > 0])) if scaled.any() else 0.0
 
 
 def second_moments(sample: Sample, marginals: list[Marginal], correlation: str, ordinal: Bools) -> Floats:
