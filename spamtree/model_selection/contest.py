@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 import numpy as np
 
 from spamtree.model_selection.cross_validation import MEASURE, CrossValidation, fold_shares, standard_errors
 from spamtree.model_selection.information import Evidence
 from spamtree.model_selection.parallel import run
-from spamtree.model_selection.protocol import HasDoubts, PathProblem
+from spamtree.model_selection.protocol import HasDoubts, PathProblem, is_refit
 from spamtree.model_selection.result import Selection
 from spamtree.model_selection.search import Search
 from spamtree.model_selection.splits import Split
@@ -31,8 +32,8 @@ class EvidenceOrFolds:
     folds: CrossValidation
 
     def choose(self, problem: PathProblem, search: Search) -> Selection:
-        refits = search.among(variant for variant in search.variants if variant["refit"])
-        penalised = search.among(variant for variant in search.variants if not variant["refit"])
+        refits = search.among(filter(is_refit, search.variants))
+        penalised = search.among(filterfalse(is_refit, search.variants))
         if not refits.variants:
             return self.folds.choose(problem, penalised)
         sparse = self.evidence.choose(problem, refits)

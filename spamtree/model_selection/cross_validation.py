@@ -77,15 +77,14 @@ class CrossValidation(Grid):
     def _walk(
         self, problem: PathProblem, variant: Variant, folds: list[_Fold], workers: Workers, search: Search
     ) -> _Walked:
-        alphas = search.alphas(self, problem, variant)
         is_relative = search.alpha is None
-        grid = self.ratios(problem)[: len(alphas)] if is_relative else alphas
+        grid = self.ratios(problem) if is_relative else np.array([search.alpha])
         walks: list[Walk] = [
             partial(fold.walk, grid, is_relative, variant, workers.share_memory) for fold in folds
         ]
         if workers.share_memory and len(folds) % workers.count:
             # A thread would stand idle, so it fits all the rows now in case this variant wins.
-            walks.insert(0, lambda whole: whole.solve(alphas.tolist(), variant))
+            walks.insert(0, partial(_fits, grid, is_relative, variant))
         shares = fold_shares(problem.sample.weights, [(fold.train, fold.test) for fold in folds])
         descent = Descent(self)
         points = []
@@ -94,11 +93,14 @@ class CrossValidation(Grid):
             points.append(point)
             descent.add(float(shares @ [loss for loss, _ in point[-len(folds) :]]))
             descent.negligible = NEGLIGIBLE_LOSS * abs(descent.scores[-1])
+            if is_relative and len(points) == 1 and not problem.top(variant):
+                break  # there is nothing to fit, so every penalty gives this model
         losses, sizes = np.array([point[-len(folds) :] for point in points]).transpose(2, 0, 1)
         scores = np.array(descent.scores)
         errors = standard_errors(losses, shares) if len(folds) > 1 else None
         chosen = self._position(descent, errors)
-        curve = Curve(variant, alphas[: len(points)], scores, sizes.mean(axis=1), chosen, errors)
+        alphas = _penalties(problem, grid[: len(points)], is_relative, variant)
+        curve = Curve(variant, alphas, scores, sizes.mean(axis=1), chosen, errors)
         return _Walked(curve, losses[chosen], points[chosen][0] if len(walks) > len(folds) else None)
 
     def _position(self, descent: Descent, errors: Floats | None) -> int:
@@ -135,6 +137,14 @@ def standard_errors(losses: Floats, shares: Floats) -> Floats:
         return np.sqrt(spread / (len(shares) - 1))
 
 
+def _penalties(problem: PathProblem, grid: Floats, is_relative: bool, variant: Variant) -> Floats:
+    return start(problem, variant) * grid if is_relative else grid
+
+
+def _fits(grid: Floats, is_relative: bool, variant: Variant, problem: PathProblem) -> Iterator[Fit]:
+    return problem.solve(_penalties(problem, grid, is_relative, variant).tolist(), variant)
+
+
 class _Walked(NamedTuple):
     """A variant's curve and, at its chosen point, each fold's loss and any fit already made of all rows."""
 
@@ -155,8 +165,7 @@ class _Fold:
     ) -> Iterator[tuple[float, int]]:
         problem, scorer = prepared = self._prepared or self._prepare(whole)
         self._prepared = prepared if keep else None
-        alphas = start(problem, variant) * grid if is_relative else grid
-        for fit in problem.solve(alphas.tolist(), variant):
+        for fit in _fits(grid, is_relative, variant, problem):
             yield scorer(fit), len(fit.selected)
 
     def _prepare(self, whole: PathProblem) -> tuple[PathProblem, Scorer]:

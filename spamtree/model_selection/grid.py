@@ -11,8 +11,9 @@ from spamtree.arrays import Floats
 from spamtree.inputs.checks import check_number
 from spamtree.model_selection.protocol import PathProblem, Variant
 
-# An extended grid is at most this many times as long, and so ends near min_ratio ** 3.
-_LONGEST_EXTENSION = 3
+# An extended grid ends at this power of min_ratio: the family's, or the user's if that is lower.
+_EXTENSION_POWER = 3
+_MOST_ADDED_POINTS = 1000
 # Past the grid's end, a search goes on while its best point is among this many last ones.
 _END_WINDOW = 3
 _TIE = 1e-10
@@ -48,7 +49,9 @@ class Grid:
         if self.n_alphas == 1:
             return np.ones(1)
         min_ratio = problem.min_ratio if self.min_ratio is None else self.min_ratio
-        return min_ratio ** (np.arange(_LONGEST_EXTENSION * self.n_alphas) / (self.n_alphas - 1))
+        reach = _EXTENSION_POWER * max(math.log(problem.min_ratio) / math.log(min_ratio), 1.0)
+        length = min(round(reach * self.n_alphas), self.n_alphas + _MOST_ADDED_POINTS)
+        return min_ratio ** (np.arange(length) / (self.n_alphas - 1))
 
 
 def start(problem: PathProblem, variant: Variant) -> float:
@@ -74,7 +77,7 @@ class Descent:
 
     def __init__(self, grid: Grid, negligible: float = 0.0) -> None:
         self._n_alphas = grid.n_alphas
-        self._patience = _LONGEST_EXTENSION * grid.n_alphas if grid.patience is None else grid.patience
+        self._patience = grid.patience or grid.n_alphas + _MOST_ADDED_POINTS
         self.negligible = negligible
         self.scores: list[float] = []
         self.best = 0

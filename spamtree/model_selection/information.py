@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 
 from spamtree.inputs.checks import check_number
-from spamtree.model_selection.protocol import Fit, HasEvidence, HasLocalSearch, PathProblem, Variant
+from spamtree.model_selection.protocol import Fit, HasEvidence, HasLocalSearch, PathProblem, Variant, is_refit
 from spamtree.model_selection.result import Selection
 from spamtree.model_selection.scoring import ScoreCriterion, Scorer
 from spamtree.model_selection.search import Search
@@ -54,7 +55,20 @@ class InformationCriterion(ScoreCriterion):
 
 
 @dataclass(frozen=True, eq=False)
-class AIC(InformationCriterion):
+class RiskEstimate(InformationCriterion):
+    """Estimates the loss on new rows, and so passes over refits unless there is nothing else.
+
+    A refit's degrees of freedom leave out the search for its support, and at so low a price the largest
+    refit would win.
+    """
+
+    def choose(self, problem: PathProblem, search: Search) -> Selection:
+        penalised = search.among(filterfalse(is_refit, search.variants))
+        return super().choose(problem, penalised if penalised.variants else search)
+
+
+@dataclass(frozen=True, eq=False)
+class AIC(RiskEstimate):
     """``deviance + 2 df``."""
 
     name = measure = "AIC"
@@ -90,7 +104,7 @@ class EBIC(InformationCriterion):
 
 
 @dataclass(frozen=True, eq=False)
-class GCV(InformationCriterion):
+class GCV(RiskEstimate):
     """``deviance - 2 N log(1 - df/N)`` for N observations.
 
     For squared error that is N times the logarithm of ``MSE / (1 - df/N)^2``.
@@ -124,7 +138,7 @@ class Evidence(ScoreCriterion):
 
     def ends_early(self, problem: PathProblem, variant: Variant, scores: list[float], last: Fit) -> bool:
         # A refit's path only gives the local search its start, and that will add whatever lies further on.
-        is_searched = isinstance(problem, HasLocalSearch) and variant.get("refit", True)
+        is_searched = isinstance(problem, HasLocalSearch) and is_refit(variant)
         if is_searched and (len(scores) == self.n_alphas or len(last.selected) == problem.n_candidates):
             return True
         return super().ends_early(problem, variant, scores, last)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, Self, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 from threadpoolctl import ThreadpoolController
 
 from spamtree.inputs.checks import check_number
@@ -62,6 +63,7 @@ class Workers:
         self._n_jobs = n_jobs or get_active_backend()[1] or self._backend.default_n_jobs
         self._parcel = _Parcel(shared)
         self._sent: Any = self._parcel
+        self._threads: ThreadPoolExecutor | None = None
         self._cleanup = ExitStack()
         self.count: int = 1 if self._n_jobs == 1 else self._backend.effective_n_jobs(self._n_jobs)
         self.share_memory: bool = self.count == 1 or getattr(self._backend, "uses_threads", False)
@@ -71,6 +73,10 @@ class Workers:
             return self
         if self.share_memory:
             self._cleanup.enter_context(_BLAS.single_threaded())
+        if type(self._backend) is ThreadingBackend:
+            # joblib looks for results every 10 ms, which is longer than many of a search's rounds last.
+            self._threads = ThreadPoolExecutor(self.count)
+            self._cleanup.callback(self._threads.shutdown, wait=False, cancel_futures=True)
         elif hasattr(self._backend, "client"):
             # Left to itself joblib puts large arguments on one Dask worker, and they are lost with it.
             self._sent = self._backend.client.scatter(self._parcel, broadcast=True, hash=False)
@@ -93,6 +99,8 @@ class Workers:
         results: Iterable[Result]
         if self.count == 1:
             results = (function(self._parcel.content, task) for task in tasks)
+        elif self._threads:
+            results = self._threads.map(lambda task: _call_alone(function, self._parcel, task), tasks)
         else:
             streams = verbose and self._backend.supports_return_generator
             loop = Parallel(self._n_jobs, prefer="threads", return_as="generator" if streams else "list")
@@ -118,8 +126,12 @@ class _Job:
 
 
 def _call(job: _Job, sent: _Parcel) -> Any:
+    return _call_alone(job.function, job.at_home or sent, job.task)
+
+
+def _call_alone(function: Callable[[Any, Item], Result], parcel: _Parcel, task: Item) -> Result:
     with parallel_config(backend="sequential"):
-        return job.function((job.at_home or sent).content, job.task)
+        return function(parcel.content, task)
 
 
 @cache

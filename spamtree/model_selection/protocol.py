@@ -12,6 +12,11 @@ Variant = Mapping[str, Any]
 """Settings besides ``alpha`` that tuning chooses among, such as a leaf degree. Each has its own path."""
 
 
+def is_refit(variant: Variant) -> bool:
+    """Whether a variant's fits take only their support from the penalty, and are then fitted afresh."""
+    return bool(variant.get("refit", False))
+
+
 class Fit(Protocol):
     """The solution at one point of a path. If it has a ``duality_gap``, a path's table shows it."""
 

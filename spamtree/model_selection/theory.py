@@ -25,8 +25,8 @@ class Theory:
     """``alpha = alpha_constant * sigma * gamma`` and ``rho = rho_constant * sigma * gamma^2``.
 
     Here ``gamma = max(rate_constant * nu, sqrt(log d / n))``, and the critical rate ``nu`` solves
-    ``nu^2 = Q(nu)`` for the columns' kernels, scaled to unit trace so that a kernel's own scale is immaterial.
-    The form is that of Raskutti, Wainwright and Yu (JMLR 13, 2012); the constants are calibrated by simulation.
+    ``nu^2 = Q(nu)`` for the columns' kernels, scaled to unit trace so that their own scale is immaterial.
+    The form is that of Raskutti, Wainwright and Yu (JMLR 13, 2012), with constants set by simulation.
 
     Parameters
     ----------

@@ -186,14 +186,14 @@ def test_a_path_that_only_starts_a_local_search_ends_when_every_candidate_is_in(
 
 def test_stars_matches_its_definition_and_hardly_depends_on_the_grid():
     problem = lasso_problem(X, y)
-    coarse, fine = (select(problem, StARS(n_alphas=count, n_subsamples=10)) for count in (15, 60))
+    coarse, fine = (select(problem, StARS(0.1, 10, n_alphas=count)) for count in (15, 60))
     (curve,) = coarse.curves
     draws = subsamples(problem.sample, 96, 10, 0)
     shares = np.array(
         [np.mean([lasso(a, X[r], y[r]).coef_ != 0 for r in draws], axis=0) for a in curve.alphas]
     )
     np.testing.assert_allclose(curve.scores, (2 * shares * (1 - shares)).mean(axis=1))
-    assert curve.scores[:-1].max() <= 0.05 < curve.scores[-1]
+    assert curve.scores[:-1].max() <= 0.1 < curve.scores[-1]
     assert curve.alphas[-1] < coarse.alpha <= curve.alphas[-2]
     assert coarse.alpha == pytest.approx(fine.alpha, rel=0.15)
     stability = coarse.stability(np.arange(D))
