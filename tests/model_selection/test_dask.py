@@ -1,22 +1,29 @@
 """On a real cluster of worker processes, reached over loopback."""
 
 import os
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
 import pytest
 from joblib import parallel_config
-from sklearn.linear_model import LinearRegression
 
-from spamtree.datasets import make_sobolev
-from spamtree.model_selection import CrossValidation, StARS, compare, rate_study, stability_selection
+from spamtree import (
+    AdditiveGraphicalModel,
+    CopulaGraphicalModel,
+    DyadicForestRegressor,
+    SparseAdditiveRegressor,
+)
+from spamtree.datasets import make_additive, make_nonlinear_graph
+from spamtree.model_selection import EBIC, CrossValidation, StARS, compare, rate_study, stability_selection
 from spamtree.model_selection.parallel import Workers
 
-from .toy import LassoProblem, ToyLasso, linear_data
+from .toy import ToyLasso
 
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("dask")
-X, y = linear_data(400)
+DATA, GRAPH = make_additive(300, 8), make_nonlinear_graph(200, 8)
+X, y = DATA.X, DATA.y
 
 
 @pytest.fixture(scope="module")
@@ -39,24 +46,73 @@ def on_cluster(client):
     return partial(parallel_config, backend="dask", client=client)
 
 
-JOBS = {
-    "folds": lambda: (
-        ToyLasso(refits=(False, True), selection=CrossValidation(n_alphas=8)).fit(X, y).selection_.table
-    ),
-    "stars": lambda: ToyLasso(selection=StARS(n_alphas=12, n_subsamples=4)).fit(X, y).selection_.table,
-    "stability": lambda: stability_selection(ToyLasso(), X, y, n_pairs=3, max_selected=5).table,
-    "compare": lambda: compare([ToyLasso(selection=CrossValidation(2, n_alphas=5))], X, y).folds["loss"],
-    "study": lambda: rate_study(
-        [LinearRegression()], make_sobolev, "n_samples", [150, 300], n_replicates=2, n_test=50, verbose=0
-    ).table["risk"],
-}
+def folds():
+    model = SparseAdditiveRegressor(rho_ratio=0.03, selection=CrossValidation(n_alphas=8))
+    return model.fit(X, y).selection_.table
 
 
-@pytest.mark.parametrize("job", JOBS)
+def subsamples():
+    return stability_selection(SparseAdditiveRegressor(), X, y, n_pairs=4, max_selected=5).frequencies
+
+
+def forest():
+    return DyadicForestRegressor(10, degree=1).fit(X, y).predict(X)
+
+
+def additive_nodes():
+    return AdditiveGraphicalModel().fit(GRAPH.X).selection_.table
+
+
+def study():
+    estimators, sizes = [SparseAdditiveRegressor()], [100, 200]
+    simulator = partial(make_additive, n_features=8)
+    return rate_study(estimators, simulator, "n_samples", sizes, n_replicates=3, verbose=0).table["risk"]
+
+
+def copula_nodes():
+    return (
+        CopulaGraphicalModel(method="neighborhood", selection=EBIC(n_alphas=5)).fit(GRAPH.X).selection_.table
+    )
+
+
+def stars():
+    return CopulaGraphicalModel(selection=StARS(n_alphas=8, n_subsamples=4)).fit(GRAPH.X).selection_.table
+
+
+def comparison():
+    return compare([ToyLasso(selection=CrossValidation(2, n_alphas=5))], X, y).folds["loss"]
+
+
+@pytest.mark.parametrize("job", [copula_nodes, stars, comparison])
 def test_a_cluster_gives_the_serial_result(on_cluster, job):
+    serial = job()
     with on_cluster():
-        remote = JOBS[job]()
-    assert remote.equals(JOBS[job]())
+        np.testing.assert_array_equal(job(), serial)
+
+
+class Mortal(distributed.WorkerPlugin):
+    """The first worker to start a second task takes the token and dies, without a word."""
+
+    def __init__(self, token):
+        self.token, self.n_started = token, 0
+
+    def transition(self, key, start, finish, **details):
+        self.n_started += finish == "executing"
+        if self.n_started == 2:
+            with suppress(FileNotFoundError):
+                self.token.unlink()
+                os._exit(1)
+
+
+@pytest.mark.parametrize("job", [folds, subsamples, forest, additive_nodes, study])
+def test_losing_a_worker_midway_changes_nothing(on_cluster, client, tmp_path, job):
+    serial, token = job(), tmp_path / "one life"
+    token.touch()
+    client.register_plugin(Mortal(token), name="mortal")
+    with on_cluster():
+        remote = job()
+    assert not token.exists()
+    np.testing.assert_array_equal(remote, serial)
 
 
 class Tracked:
@@ -84,35 +140,3 @@ def test_data_reaches_each_worker_once(on_cluster, client, tmp_path):
     assert list(values) == list(range(40))
     assert os.getpid() not in processes
     assert sorted(map(int, log.read_text().split())) == sorted(client.run(os.getpid).values())
-
-
-class FatalProblem(LassoProblem):
-    """The first worker to reach the middle of a fold's path dies there, without a word."""
-
-    def subset(self, rows):
-        problem = super().subset(rows)
-        problem.token = self.token
-        return problem
-
-    def solve(self, alphas, variant):
-        for index, fit in enumerate(super().solve(alphas, variant)):
-            if index == 3 and os.getpid() != self.token[1]:
-                try:
-                    self.token[0].unlink()
-                except FileNotFoundError:
-                    pass
-                else:
-                    os._exit(1)
-            yield fit
-
-
-def test_losing_a_worker_midway_changes_nothing(on_cluster, tmp_path):
-    token = tmp_path / "one life"
-    token.touch()
-    model = ToyLasso(selection=CrossValidation(8, n_alphas=10))
-    problem = FatalProblem(model._problem(X, y, None).sample)
-    problem.token = (token, os.getpid())
-    with on_cluster():
-        remote = model._fit(problem).selection_.table
-    assert not token.exists()
-    assert remote.equals(model.fit(X, y).selection_.table)
