@@ -2,7 +2,7 @@
 
 No one ``gamma`` suits all graphs: a high one loses most weak edges, and a low one finds hundreds in pure
 noise. But a useless candidate lowers the deviance by a chi-squared on one degree of freedom, so we know how
-many false ones any price lets in, and can lower the price for as long as it admits clearly more than those.
+many false ones any price lets in, and can choose the price that best balances precision and recall.
 """
 
 from __future__ import annotations
@@ -13,25 +13,29 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from spamtree.arrays import Floats
+from spamtree.arrays import Floats, Ints
 from spamtree.model_selection.grid import Descent, Grid
 from spamtree.model_selection.information import naming_cost
 from spamtree.model_selection.parallel import progress
-from spamtree.model_selection.protocol import Fit, PathProblem
+from spamtree.model_selection.protocol import Fit, HasChanceRate, PathProblem
 from spamtree.model_selection.result import Curve, Selection
 from spamtree.model_selection.search import Search
 
-# Set on simulated random, hub, band and scale-free graphs; the choice changes little near these values.
+# A model is in the running only if it is this many standard deviations larger than chance would make it.
 _STANDARD_DEVIATIONS = 3.0
-_LARGEST_FALSE_SHARE = 0.6
+# These were set on simulated random, hub, band and scale-free graphs; the choice changes little near them.
+_LARGEST_FALSE_SHARE = 0.7
+_SIZE_EXPONENT = 0.4
+_LEAST_SHARE_ADMITTED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class AdaptiveEBIC(Grid):
-    """EBIC at the ``gamma >= 0`` that maximises ``k - f - 3 sqrt(f)``.
+    """EBIC at the ``gamma >= 0`` that maximises ``(k - f - sqrt(f)) / k^0.4``.
 
-    Here k is the size of the model that EBIC then chooses, and f the number of false candidates expected at
-    that price, which may not exceed 0.6 k. It suits families whose deviance comes from an unpenalised refit
+    Here k is the size of the model that EBIC then chooses, and f the number of false candidates expected in
+    it, so this is about a geometric mean of precision and recall. The emptiest model stands unless f is below
+    both ``0.7 k`` and ``k - 3 sqrt(f)``. It suits families whose deviance comes from an unpenalised refit
     with one parameter for each candidate, as the copula graph's does. Only the first variant is used.
     """
 
@@ -46,9 +50,11 @@ class AdaptiveEBIC(Grid):
         points, first, count = np.unique(winners, return_index=True, return_counts=True)
         # A point wins over a range of prices. Its last entrants paid about the middle of a narrow one.
         prices = prices[first + np.minimum(count // 2, 15)]
-        false = _expected_false(problem, prices, sizes[points])
-        worth = sizes[points] - false - _STANDARD_DEVIATIONS * np.sqrt(false)
-        best = int(np.argmax(worth.clip(min=0) * (false <= _LARGEST_FALSE_SHARE * sizes[points])))
+        # A false candidate must both pay the price and get past the penalty.
+        paying, admitted = _paying_rates(problem, prices), [_chance_rate(problem, fits[i]) for i in points]
+        rates = np.clip(admitted, _LEAST_SHARE_ADMITTED * paying, paying)
+        false = np.maximum(problem.n_candidates - sizes[points], 1) * rates
+        best = int(np.argmax(_worth(sizes[points], false)))
         scores, fit = deviances + prices[best] * sizes, fits[points[best]]
         alphas = np.array([fit.alpha for fit in fits])
         curve = Curve(search.variants[0], alphas, scores, sizes, int(points[best]))
@@ -64,7 +70,7 @@ class AdaptiveEBIC(Grid):
         fits, deviances, paid, last_size = [], [], 0.0, 0
         for fit in progress(problem.solve(alphas, variant), search.verbose, "EBIC"):
             size = len(fit.selected)
-            paid, last_size = paid + (size - last_size) * _lowest_price(problem, size), size
+            paid, last_size = paid + (size - last_size) * _lowest_price(problem, fit), size
             fits.append(fit)
             deviances.append(problem.deviance(fit))
             descent.add(deviances[-1] + paid)
@@ -73,15 +79,29 @@ class AdaptiveEBIC(Grid):
         return fits, np.array(deviances)
 
 
+def _worth(sizes: Ints, false: Floats) -> Floats:
+    true = sizes - false
+    is_credible = (true > _STANDARD_DEVIATIONS * np.sqrt(false)) & (false <= _LARGEST_FALSE_SHARE * sizes)
+    return is_credible * (true - np.sqrt(false)) / np.maximum(sizes, 1) ** _SIZE_EXPONENT
+
+
+def _chance_rate(problem: PathProblem, fit: Fit) -> float:
+    return problem.chance_rate(fit) if isinstance(problem, HasChanceRate) else 1.0
+
+
 def _bartlett(problem: PathProblem) -> float:
     """The factor that makes the deviance of one correlation chi-squared in small samples too."""
     return max(1 - 2.5 / problem.sample.total_weight, 0.05)
 
 
-def _expected_false(problem: PathProblem, prices: Floats, sizes: Floats) -> Floats:
-    return np.maximum(problem.n_candidates - sizes, 1) * special.chdtrc(1, prices * _bartlett(problem))
+def _paying_rates(problem: PathProblem, prices: Floats) -> Floats:
+    return special.chdtrc(1, prices * _bartlett(problem))
 
 
-def _lowest_price(problem: PathProblem, size: int) -> float:
-    tail = min(_LARGEST_FALSE_SHARE * max(size, 1) / max(problem.n_candidates - size, 1), 1.0)
-    return max(math.log(problem.sample.total_weight), special.chdtri(1, tail) / _bartlett(problem))
+def _lowest_price(problem: PathProblem, fit: Fit) -> float:
+    """That of BIC, or the one below which a model of this size would be mostly false."""
+    size, bic = len(fit.selected), math.log(problem.sample.total_weight)
+    rate = min(_LARGEST_FALSE_SHARE * max(size, 1) / max(problem.n_candidates - size, 1), 1.0)
+    if _chance_rate(problem, fit) <= rate:
+        rate = min(rate / _LEAST_SHARE_ADMITTED, 1.0)
+    return max(bic, special.chdtri(1, rate) / _bartlett(problem))

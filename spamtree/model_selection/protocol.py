@@ -17,6 +17,11 @@ def is_refit(variant: Variant) -> bool:
     return bool(variant.get("refit", False))
 
 
+def without_refit(variant: Variant) -> Variant:
+    """The cheapest variant with the same supports."""
+    return {**variant, "refit": False} if is_refit(variant) else variant
+
+
 class Fit(Protocol):
     """The solution at one point of a path. If it has a ``duality_gap``, a path's table shows it."""
 
@@ -120,3 +125,11 @@ class HasDoubts(Protocol):
 
     def doubts(self, fit: Any) -> bool:
         """Whether a fit of a variant without a refit might predict better."""
+
+
+@runtime_checkable
+class HasChanceRate(Protocol):
+    """A problem that knows how often noise alone gets past its penalty."""
+
+    def chance_rate(self, fit: Any) -> float:
+        """About the largest probability that a useless candidate is selected at this fit's ``alpha``."""
