@@ -8,7 +8,7 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
-from spamtree.graph.linear import combine_rows, pack_lower, solve_block
+from spamtree.graph.linear import aligned_rows, combine_rows, pack_lower, solve_block
 
 _MAX_SWEEPS = 2_000
 _MAX_ROUNDS = 100
@@ -35,7 +35,7 @@ def solve_lasso(
     excess = np.empty(len(target))
     for remaining in range(_MAX_ROUNDS, -1, -1):
         _descend(gram, target, penalty, members, coef, size, tol)
-        kept = 0
+        kept = np.int64(0)  # a literal would make numba compile the callees twice
         for i in range(size):
             members[kept], coef[kept] = members[i], coef[i]
             kept += coef[i] != 0.0
@@ -84,9 +84,17 @@ def _descend(
     gram: Floats, target: Floats, penalty: Floats, members: Ints, coef: Floats, size: int, tol: float
 ) -> None:
     """Coordinate descent on a packed copy of the working set, with Newton steps where it is slow."""
-    packed = pack_lower(gram, members, size)
-    n = len(packed)
-    b, goal, bound, later, steps = np.empty(n), np.empty(n), np.empty(n), np.empty(n), np.empty(n)
+    n = (size + 3) // 4 * 4
+    room = aligned_rows(n + 5, n)
+    packed, b, goal, bound, later, steps = (
+        room[:n],
+        room[n],
+        room[n + 1],
+        room[n + 2],
+        room[n + 3],
+        room[n + 4],
+    )
+    pack_lower(gram, members, size, packed)
     for i in range(n):
         b[i], goal[i], bound[i] = 0.0, 0.0, np.inf  # the padding stays at zero
     for i in range(size):
@@ -97,7 +105,7 @@ def _descend(
             for i in range(n):
                 later[i] = 0.0
             for i in range(0, n, 4):
-                _push(packed, i, b, later)
+                _push(packed, i, b[i], b[i + 1], b[i + 2], b[i + 3], later)
         largest, signs_changed = _sweep(packed, goal, bound, b, later, steps)
         if not tol < largest < 1e9:  # done, or diverging because the matrix is indefinite
             break
@@ -120,31 +128,38 @@ def _sweep(
     Only the lower triangle is at hand. Earlier coefficients reach the gradient by a product with the row,
     and those of later blocks through ``later``.
     """
-    largest, signs_changed = 0.0, False
-    for i in range(0, len(b), 4):
+    for i in range(0, len(packed), 4):
         p, q, r, s = packed[i], packed[i + 1], packed[i + 2], packed[i + 3]
-        w = x = y = z = 0.0
-        for k in range(i):
-            w, x, y, z = w + p[k] * b[k], x + q[k] * b[k], y + r[k] * b[k], z + s[k] * b[k]
-        steps[i], steps[i + 1], steps[i + 2], steps[i + 3] = w, x, y, z
-        for m in range(i, i + 4):
-            old = b[m]
-            free = old + goal[m] - steps[m] - later[m]
-            for k in range(4):
-                free -= packed[m, i + k] * b[i + k]
-            b[m] = free - max(-bound[m], min(bound[m], free))
-            steps[m] = b[m] - old
-            largest = max(largest, abs(steps[m]))
-            signs_changed |= (steps[m] != 0.0) & (b[m] * old <= 0.0)
-        _push(packed, i, steps, later)
-    return largest, signs_changed
+        j, k, m = i + 1, i + 2, i + 3
+        w, x, y, z = goal[i] - later[i], goal[j] - later[j], goal[k] - later[k], goal[m] - later[m]
+        for h in range(i + 4):
+            w, x, y, z = w - p[h] * b[h], x - q[h] * b[h], y - r[h] * b[h], z - s[h] * b[h]
+        # Each gradient turns into its step. They wait for each other, so they must stay in registers.
+        b[i], w = _shrink(b[i], w, bound[i])
+        b[j], x = _shrink(b[j], x - q[i] * w, bound[j])
+        b[k], y = _shrink(b[k], y - r[i] * w - r[j] * x, bound[k])
+        b[m], z = _shrink(b[m], z - s[i] * w - s[j] * x - s[k] * y, bound[m])
+        steps[i], steps[j], steps[k], steps[m] = w, x, y, z
+        _push(packed, i, w, x, y, z, later)
+    largest, sign_changes = 0.0, 0
+    for i in range(len(packed)):
+        largest = max(largest, abs(steps[i]))
+        sign_changes += (steps[i] != 0.0) & (b[i] * (b[i] - steps[i]) <= 0.0)
+    return largest, sign_changes > 0
 
 
 @inlined
-def _push(packed: Floats, i: int, values: Floats, later: Floats) -> None:
-    """Add the effect of the block of four ``values`` at i on all earlier variables."""
+def _shrink(old: float, gradient: float, bound: float) -> tuple[float, float]:
+    """The best value of one coefficient, and the step to it."""
+    free = old + gradient
+    new = free - max(-bound, min(bound, free))
+    return new, new - old
+
+
+@inlined
+def _push(packed: Floats, i: int, w: float, x: float, y: float, z: float, later: Floats) -> None:
+    """Add the effect of four values, of the block of variables at i, on all earlier variables."""
     p, q, r, s = packed[i], packed[i + 1], packed[i + 2], packed[i + 3]
-    w, x, y, z = values[i], values[i + 1], values[i + 2], values[i + 3]
     for k in range(i):
         later[k] += w * p[k] + x * q[k] + y * r[k] + z * s[k]
 
@@ -152,8 +167,8 @@ def _push(packed: Floats, i: int, values: Floats, later: Floats) -> None:
 @inlined
 def _newton_step(packed: Floats, goal: Floats, bound: Floats, b: Floats, best: Floats) -> None:
     """Move towards the minimum for the present signs, as far as the first coefficient that reaches zero."""
-    active, count = np.empty(len(b), np.int32), np.int64(0)
-    for i in range(len(b)):
+    active, count = np.empty(len(packed), np.int32), np.int64(0)
+    for i in range(len(packed)):
         if b[i] != 0.0:
             active[count], best[count] = i, goal[i] - (bound[i] if b[i] > 0.0 else -bound[i])
             count += 1

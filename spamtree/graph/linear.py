@@ -52,13 +52,22 @@ def combine_rows(gram: Floats, members: Ints, size: int, coef: Floats, out: Floa
 
 
 @inlined
-def pack_lower(gram: Floats, members: Ints, size: int) -> Floats:
-    """The lower triangle of the chosen block, in whole 4 x 4 tiles. Padding repeats the last member.
+def aligned_rows(n_rows: int, length: int) -> Floats:
+    """Empty rows of at least this length that start on cache lines, so that no vector load straddles two."""
+    width = (length + 7) // 8 * 8
+    spare = np.empty(n_rows * width + 8)
+    first = -np.int64(spare.ctypes.data) % 64 // 8
+    return spare[first : first + n_rows * width].reshape((n_rows, width))
 
-    Gathering is the dearest step of a lasso, so we take half the block, and four rows for each index read.
+
+@inlined
+def pack_lower(gram: Floats, members: Ints, size: int, packed: Floats) -> None:
+    """Copy the lower triangle of the chosen block, in whole 4 x 4 tiles. Padding repeats the last member.
+
+    Gathering is dear, so we take half the block, and four rows for each index read.
     """
-    n = (size + 3) // 4 * 4
-    packed, places = np.empty((n, n)), np.empty(n, np.uint32)  # unsigned: no test for negative indices
+    n = len(packed)
+    places = np.empty(n, np.uint32)  # unsigned: no test for negative indices
     for i in range(n):
         places[i] = members[min(i, size - 1)]
     for i in range(0, n, 4):
@@ -67,4 +76,3 @@ def pack_lower(gram: Floats, members: Ints, size: int) -> Floats:
         for k in range(i + 4):
             place = places[k]
             p[k], q[k], r[k], s[k] = a[place], b[place], c[place], d[place]
-    return packed
