@@ -116,23 +116,36 @@ class EmpiricalMarginal:
     @classmethod
     def of(cls, column: Floats, weights: Floats) -> Self:
         observed = ~np.isnan(column)
-        values, levels = np.unique(column[observed], return_inverse=True)
-        return cls(values, np.append(0.0, np.bincount(levels, weights[observed]).cumsum()))
+        if (weights == 1).all():  # a plain sort is several times quicker than one that tracks the rows
+            ordered, below = np.sort(column[observed]), np.arange(np.count_nonzero(observed) + 1.0)
+        else:
+            order = np.argsort(column)[: np.count_nonzero(observed)]
+            ordered, below = column[order], np.append(0.0, weights[order].cumsum())
+        is_step = np.ones(len(below), dtype=bool)
+        is_step[1:-1] = ordered[1:] != ordered[:-1]
+        return cls(ordered[is_step[:-1]], below[is_step])
 
     def to_normal(self, x: Floats) -> Floats:
         """Normal scores. They depend on order alone, and the clipping keeps new extremes finite."""
-        lower, upper = (
-            self.below[self.values.searchsorted(x)],
-            self.below[self.values.searchsorted(x, "right")],
-        )
-        scores = normal_scores((lower + upper + 1) / 2, self.below[-1]) * (len(self.values) > 1)
+        if len(self.values) < 2:
+            return np.where(np.isnan(x), np.nan, 0.0)
+        first = _search(self.values, x)
+        last = first + (self.values.take(first, mode="clip") == x)
+        scores = normal_scores((self.below[first] + self.below[last] + 1) / 2, self.below[-1])
         return np.where(np.isnan(x), np.nan, scores)
 
     def from_normal(self, z: Floats) -> Floats:
         """The training values at the same quantiles as ``z``."""
         if not len(self.values):
             return np.full(len(z), np.nan)
-        return self.values[self.below[1:-1].searchsorted(special.ndtr(z) * self.below[-1])]
+        return self.values[_search(self.below[1:-1], special.ndtr(z) * self.below[-1])]
+
+
+def _search(ordered: Floats, x: Floats) -> Ints:
+    """`numpy.searchsorted`, with the keys in order so that neither the cache nor a branch is missed."""
+    order, places = np.argsort(x), np.empty(len(x), np.intp)
+    places[order] = ordered.searchsorted(x[order])
+    return places
 
 
 @dataclass(frozen=True, eq=False)
