@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from spamtree.additive import SparseAdditiveRegressor
-from spamtree.additive.bases.basis import Basis, FullBasis
 from spamtree.additive.losses import LossSettings
-from spamtree.additive.model import AdditiveFunction
 from spamtree.additive.settings import Settings
 from spamtree.arrays import Floats, Ints
 from spamtree.graph.additive_problem import AdditiveGraphFit, AdditiveGraphProblem, AdditiveGraphSettings
@@ -25,8 +22,6 @@ from spamtree.model_selection import Evidence
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
-
-_N_KEPT_POINTS = 255
 
 
 class AdditiveGraphicalModel(GraphEstimator):
@@ -141,18 +136,14 @@ class AdditiveGraphicalModel(GraphEstimator):
 
     def _adopt(self, problem: AdditiveGraphProblem, fit: AdditiveGraphFit) -> None:
         fit = problem.finish(fit)
-        solutions = [node.solution for node in fit.nodes.values()]
-        self._adopt_graph(fit.selected, sum(s.objective for s in solutions), sum(s.gap for s in solutions))
-        self._nodes, self._functions = problem.nodes, {}
+        models = {j: node.model for j, node in fit.nodes.items() if node.model}
+        objective, gap = sum(m.objective for m in models.values()), sum(m.gap for m in models.values())
+        self._adopt_graph(fit.selected, objective, gap)
+        self._nodes, self._functions = problem.nodes, {j: model.function for j, model in models.items()}
+        self._is_refit = any(model.is_refit for model in models.values())
         self.strengths_ = np.zeros(self.adjacency_.shape)
-        self._is_refit = any(node.is_refit for node in fit.nodes.values())
-        for j, node in fit.nodes.items():
-            path = problem.paths[j]
-            self.strengths_[node.selected, j] = path.strengths(node)
-            functions = {k: _thinned(f, problem.schema[k].is_factor) for k, f in node.functions().items()}
-            self._functions[j] = AdditiveFunction(
-                path.loss.location + node.intercept, functions, problem.schema
-            )
+        for j, model in models.items():
+            self.strengths_[fit.nodes[j].selected, j] = model.strengths
 
     def _residuals(self, j: int, table: Table) -> Floats:
         return self._nodes[j].response(table.column(j)) - self._functions[j](table)
@@ -194,10 +185,3 @@ class AdditiveGraphicalModel(GraphEstimator):
     def _facts(self) -> dict[str, object]:
         kind = "refitted" if self._is_refit else "penalised"
         return {"method": f"{kind} additive models, {self.rule.upper()} rule", "marginals": self.marginals}
-
-
-def _thinned(function: Basis, is_factor: bool) -> Basis:
-    """The function on fewer nodes, since a graph keeps thousands of them."""
-    if is_factor or isinstance(function, FullBasis):
-        return function
-    return replace(function, table=function.at(np.append(np.linspace(0, 1, _N_KEPT_POINTS), np.nan)))

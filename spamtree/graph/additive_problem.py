@@ -5,35 +5,44 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 
-from spamtree.additive.bases.design import MAX_EXACT_CELLS, Design
 from spamtree.additive.fit import AdditiveFit
-from spamtree.additive.path import AdditivePath
 from spamtree.additive.settings import Settings
-from spamtree.arrays import Ints
+from spamtree.arrays import Floats, Ints
 from spamtree.graph.neighborhood import join_neighborhoods
+from spamtree.graph.node_regression import NodeFit, NodePath
 from spamtree.graph.nodes import learn_nodes, predictors
 from spamtree.inputs import Sample
 from spamtree.model_selection import Variant
 from spamtree.model_selection.lanes import side_by_side
 from spamtree.model_selection.parallel import Workers, run
+from spamtree.model_selection.search import solve_down
 
 _N_GROUPS = 8
-# Workers in other processes cannot resume a path, so they solve this many points at a time.
-_STRIDE = 10
+# Workers in other processes cannot resume a path, so they solve at least this many points at a time.
+_STRIDE = 5
 # A single regression prices a column at 2 log d. Here d of them each get a chance at a false edge.
 _PRICE_PER_LOG_COLUMNS = 3.0
 
 
 @dataclass(frozen=True, eq=False)
 class AdditiveGraphFit:
-    """Each responding node's fit at one penalty, and the pairs that they join."""
+    """Each responding node's fit at one penalty, and the pairs that they join.
 
-    alpha: float
-    nodes: Mapping[int, AdditiveFit]
+    ``alphas`` is the path down to here, along which any process can find a node's whole fit again.
+    """
+
+    alphas: Floats
+    variant: Variant
+    nodes: Mapping[int, NodeFit]
     selected: Ints
+
+    @property
+    def alpha(self) -> float:
+        return float(self.alphas[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,17 +54,6 @@ class AdditiveGraphSettings:
     rule: str
     n_jobs: int | None
     verbose: int
-
-
-class NodePath(AdditivePath):
-    """A regression whose design serves many responses, and so is worth unrounding once for all."""
-
-    def design(self, variant: Variant) -> Design:
-        if variant["n_basis"] not in self._designs:
-            design = super().design(variant)
-            if len(design.row_shares) * design.size <= MAX_EXACT_CELLS:
-                self._designs[variant["n_basis"]] = design.with_exact(np.arange(self.n_candidates))
-        return super().design(variant)
 
 
 class AdditiveGraphProblem:
@@ -77,7 +75,6 @@ class AdditiveGraphProblem:
             for j, node in enumerate(self.nodes)
             if node.responds
         }
-        self.schema = shared.features.schema
         self.variants: Sequence[Variant] = shared.variants
         self.n_candidates = len(self.paths) * (len(self.paths) - 1) // 2
         self._groups = [group.tolist() for group in np.array_split(list(self.paths), _N_GROUPS) if len(group)]
@@ -90,9 +87,10 @@ class AdditiveGraphProblem:
         self.top(variant)  # builds the bases, and lets each node skip the penalties that leave it empty
         walks = [partial(_walk, group, alphas, variant) for group in self._groups]
         with Workers(self, self.settings.n_jobs) as workers:
-            points = side_by_side(workers, walks, lambda: 1, _STRIDE) if walks else ([] for _ in alphas)
-            for alpha, groups in zip(alphas, points, strict=False):
-                yield self._join(alpha, [fit for group in groups for fit in group])
+            stride = max(_STRIDE, len(alphas) // 6)
+            points = side_by_side(workers, walks, lambda: 1, stride) if walks else ([] for _ in alphas)
+            for count, groups in enumerate(points, start=1):
+                yield self._join(np.array(alphas[:count]), variant, groups)
 
     def subset(self, rows: Ints) -> AdditiveGraphProblem:
         return AdditiveGraphProblem(self.sample.take(rows), replace(self.settings, n_jobs=1, verbose=0))
@@ -103,46 +101,55 @@ class AdditiveGraphProblem:
             j: path.scorer(Sample(table, self.nodes[j].response(table.column(j)), held_out.weights))
             for j, path in self.paths.items()
         }
-        return lambda fit: sum(scorers[j](node) for j, node in fit.nodes.items()) / max(len(scorers), 1)
+        return lambda fit: sum(scorers[j](self.whole(fit, j)) for j in scorers) / max(len(scorers), 1)
 
     def deviance(self, fit: AdditiveGraphFit) -> float:
-        return sum(self.paths[j].deviance(node) for j, node in fit.nodes.items()) / 2
+        return sum(node.deviance for node in fit.nodes.values()) / 2
 
     def degrees_of_freedom(self, fit: AdditiveGraphFit) -> float:
-        return sum(float(node.freedom().sum()) for node in fit.nodes.values()) / 2
+        return sum(node.degrees_of_freedom for node in fit.nodes.values()) / 2
 
     def evidence_cost(self, fit: AdditiveGraphFit) -> float:
-        return sum(self.paths[j].evidence_cost(node) for j, node in fit.nodes.items()) / 2
+        return sum(node.evidence_cost for node in fit.nodes.values()) / 2
 
     def improve(self, fit: AdditiveGraphFit) -> AdditiveGraphFit:
-        price = _PRICE_PER_LOG_COLUMNS * np.log(max(len(self.nodes), 8))
-        return self._at_each_node(partial(NodePath.improve, price=price), fit, "refining")
+        return self._concluded(fit, _PRICE_PER_LOG_COLUMNS * np.log(max(len(self.nodes), 8)))
 
     def finish(self, fit: AdditiveGraphFit) -> AdditiveGraphFit:
-        """The fit as users get it: every node's problem solved closely."""
-        return self._at_each_node(NodePath.finish, fit, "finishing")
+        """The fit as users get it: every node's problem solved closely, and with its model."""
+        return fit if all(node.model for node in fit.nodes.values()) else self._concluded(fit, None)
 
-    def _at_each_node(self, method: Callable, fit: AdditiveGraphFit, description: str) -> AdditiveGraphFit:
-        tasks = [(method, {j: fit.nodes[j] for j in group}) for group in self._groups]
-        n_jobs, verbose = self.settings.n_jobs, self.settings.verbose
-        groups = run(_apply, tasks, shared=self, n_jobs=n_jobs, verbose=verbose, description=description)
-        return self._join(fit.alpha, [node for group in groups for node in group])
+    def whole(self, fit: AdditiveGraphFit, j: int) -> AdditiveFit:
+        """Node j's regression, solved again if it stayed in another process."""
+        return fit.nodes[j].whole or solve_down(self.paths[j], fit.alphas, fit.variant)
 
-    def _join(self, alpha: float, fits: list[AdditiveFit]) -> AdditiveGraphFit:
-        members = [fit.selected for fit in fits]
-        owners = np.repeat(np.array(list(self.paths), dtype=np.intp), [len(each) for each in members])
-        pairs = join_neighborhoods(
-            owners, np.concatenate([owners[:0], *members]), len(self.nodes), self.settings.rule
-        )
-        return AdditiveGraphFit(alpha, dict(zip(self.paths, fits, strict=True)), pairs)
+    def _concluded(self, fit: AdditiveGraphFit, price: float | None) -> AdditiveGraphFit:
+        """Finish every node, after a local search if neighbours have a ``price``."""
+        tasks = [replace(fit, nodes={j: fit.nodes[j] for j in group}) for group in self._groups]
+        conclude, n_jobs, verbose = partial(_conclude, price), self.settings.n_jobs, self.settings.verbose
+        groups = run(conclude, tasks, shared=self, n_jobs=n_jobs, verbose=verbose, description="nodes")
+        return self._join(fit.alphas, fit.variant, groups)
+
+    def _join(
+        self, alphas: Floats, variant: Variant, groups: Iterable[Sequence[NodeFit]]
+    ) -> AdditiveGraphFit:
+        fits = dict(zip(self.paths, chain.from_iterable(groups), strict=True))
+        owners = np.repeat(np.array(list(fits), dtype=np.intp), [len(fit.selected) for fit in fits.values()])
+        members = np.concatenate([owners[:0], *(fit.selected for fit in fits.values())])
+        pairs = join_neighborhoods(owners, members, len(self.nodes), self.settings.rule)
+        return AdditiveGraphFit(alphas, variant, fits, pairs)
 
 
 def _walk(
     group: list[int], alphas: list[float], variant: Variant, problem: AdditiveGraphProblem
-) -> Iterator[tuple[AdditiveFit, ...]]:
-    return zip(*(problem.paths[j].solve(alphas, variant) for j in group), strict=True)
+) -> Iterator[tuple[NodeFit, ...]]:
+    paths = [problem.paths[j] for j in group]
+    return zip(*(map(path.summarise, path.solve(alphas, variant)) for path in paths), strict=True)
 
 
-def _apply(problem: AdditiveGraphProblem, task: tuple[Callable, dict[int, AdditiveFit]]) -> list[AdditiveFit]:
-    method, fits = task
-    return [method(problem.paths[j], fit) for j, fit in fits.items()]
+def _conclude(price: float | None, problem: AdditiveGraphProblem, part: AdditiveGraphFit) -> list[NodeFit]:
+    concluded = []
+    for j in part.nodes:
+        path, fit = problem.paths[j], problem.whole(part, j)
+        concluded.append(path.conclude(path.improve(fit, price) if price else fit))
+    return concluded
