@@ -17,6 +17,8 @@ from spamtree.inputs import Sample
 
 # A floor keeps Newton's quadratic model finite where the loss is nearly straight.
 _LEAST_CURVATURE = 1e-9
+# A row that is badly wrong has a slope and no curvature. It may ask for a step this long, in log units.
+_LONGEST_STEP = 20.0
 _HUBER_EFFICIENCY = 1.345
 _NORMAL_MAD = 0.6745
 
@@ -112,8 +114,12 @@ class Loss:
         """Those of the model with an intercept alone."""
         return self.calibrations_at(self.expand(self.start()))
 
+    def _bounded(self, deviances: Floats, slopes: Floats, curvature: Floats) -> Expansion:
+        curvature = np.maximum(curvature, np.abs(slopes) / _LONGEST_STEP)
+        return Expansion(deviances, slopes * self.shares, curvature * self.shares)
+
     def _mean(self, values: Floats) -> float:
-        return float(sum(values.dot(self.shares)))
+        return sum(values.dot(self.shares).tolist())
 
 
 class Squared(Loss):
@@ -223,6 +229,10 @@ class Poisson(Loss):
     def _least(self) -> Floats:
         return xlogy(self.y, self.y) - self.y
 
+    @cached_property
+    def _least_mean(self) -> Floats:
+        return _LEAST_CURVATURE * (self.y @ self.shares)[:, None] + 1e-100
+
     @property
     def resolution(self) -> float:
         return 1e-13 * self._mean(np.abs(self._least) + self.y) + 1e-90
@@ -233,15 +243,15 @@ class Poisson(Loss):
 
     def expand(self, eta: Floats) -> Expansion:
         means = np.exp(np.minimum(eta, 300))
-        curvature = np.maximum(means, _LEAST_CURVATURE * (self.y @ self.shares)[:, None] + 1e-100)
         deviances = 2 * ((self._least - self.y * eta + means) @ self.shares)
-        return Expansion(deviances, (self.y - means) * self.shares, curvature * self.shares)
+        return self._bounded(deviances, self.y - means, means + self._least_mean)
 
     def slack(self, eta: Floats, dual: Floats) -> float:
         return 2 * self._mean(kl_div(np.maximum(self.y - dual, 0), np.exp(np.maximum(eta, -700))))
 
     def dispersions(self, expansion: Expansion) -> Floats:
-        return (expansion.descent**2 / expansion.curvature).sum(axis=1)
+        slopes = expansion.descent / self.shares
+        return (slopes**2 / (np.maximum(self.y - slopes, 0) + self._least_mean)) @ self.shares
 
 
 class Binomial(Loss):
@@ -259,7 +269,7 @@ class Binomial(Loss):
         rarer = odds * likelier
         deviances = 2 * ((np.maximum(eta, 0) - self.y * eta + np.log(1 + odds)) @ self.shares)
         slopes = self.y - np.where(eta > 0, likelier, rarer)
-        return Expansion(deviances, slopes * self.shares, (likelier * rarer + _LEAST_CURVATURE) * self.shares)
+        return self._bounded(deviances, slopes, likelier * rarer + _LEAST_CURVATURE)
 
     def slack(self, eta: Floats, dual: Floats) -> float:
         return 2 * self._mean(_surprise(self.y - dual, eta))
@@ -282,10 +292,8 @@ class Multinomial(Loss):
     def expand(self, eta: Floats) -> Expansion:
         logs = log_softmax(eta, axis=0)
         means = np.exp(logs)
-        curvature = (means * (1 - means) + _LEAST_CURVATURE) * self.shares
-        return Expansion(
-            -2 * np.vecdot(self.y * logs, self.shares), (self.y - means) * self.shares, curvature
-        )
+        deviances = -2 * np.vecdot(self.y * logs, self.shares)
+        return self._bounded(deviances, self.y - means, means * (1 - means) + _LEAST_CURVATURE)
 
     def slack(self, eta: Floats, dual: Floats) -> float:
         means = np.maximum(self.y - dual, 0)

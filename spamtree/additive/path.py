@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import copy
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Self
 
 import numpy as np
+from sklearn.exceptions import ConvergenceWarning
 
 from spamtree.additive.bases.design import Design
 from spamtree.additive.bases.features import Features
@@ -19,7 +21,7 @@ from spamtree.additive.refit.stepwise import MAX_COEFFICIENTS, Stepwise, has_roo
 from spamtree.additive.refit.terms import Terms
 from spamtree.additive.refit.weak_effects import shows_weak_effects
 from spamtree.additive.settings import Settings
-from spamtree.additive.solver.exact import SMALL_TABLE_CELLS, exact_solution, exact_top
+from spamtree.additive.solver.exact import SMALL_TABLE_CELLS, exact_solution, exact_top, rounded_top
 from spamtree.additive.solver.solution import Solution
 from spamtree.additive.solver.working_set import WorkingSetSolver
 from spamtree.arrays import Floats, Ints
@@ -96,8 +98,9 @@ class AdditivePath:
     def top(self, variant: Variant) -> float:
         key = _key(variant)
         if key not in self._tops:
-            ratio = variant.get("rho_ratio", 0.0)
-            self._tops[key] = exact_top(self.design(variant), self.make_solver, self.rho(variant, 0.0), ratio)
+            find = rounded_top if self._is_fold or variant.get("refit") else exact_top
+            penalties = self.rho(variant, 0.0), variant.get("rho_ratio", 0.0)
+            self._tops[key] = find(self.design(variant), self.make_solver, *penalties)
         return self._tops[key]
 
     def rho(self, variant: Variant, alpha: float) -> float:
@@ -116,15 +119,21 @@ class AdditivePath:
             return fit
         if fit.is_refit and fit.smooth is None:
             raise ValueError(
-                f"refit=True cannot smooth the {len(fit.selected)} columns that alpha={fit.alpha:.3g} keeps: it "
-                f"takes {MAX_COEFFICIENTS:,} coefficients and a column for every two rows. Raise alpha, lower "
-                "n_basis, or use refit=False."
+                f"refit=True cannot smooth the {len(fit.selected)} columns that alpha={fit.alpha:.3g} keeps: "
+                f"it takes {MAX_COEFFICIENTS:,} coefficients and a column for every two rows. Raise alpha, "
+                "lower n_basis, or use refit=False."
             )
         if fit.smooth and not fit.smoother:
-            fit = self._searched(fit, fit.selected, np.zeros(self.n_candidates))
-        return replace(
-            fit, solution=exact_solution(fit.solution, self.make_solver, self._tolerance(_FINAL_TOL))
-        )
+            fit = self._searched(fit, fit.selected, np.zeros(self.n_candidates), None)
+        solution = exact_solution(fit.solution, self.make_solver, self._tolerance(_FINAL_TOL))
+        if not (solution.has_minimum or fit.is_refit):
+            warnings.warn(
+                "The unpenalised columns predict some rows perfectly, so the problem has no minimum; the "
+                f"solver stopped with a gap of {solution.gap:.3g}. Penalise them, or use refit=True.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return replace(fit, solution=solution)
 
     def scorer(self, held_out: Sample) -> Callable[[AdditiveFit], float]:
         return HeldOut(held_out, self.loss).score
@@ -152,11 +161,7 @@ class AdditivePath:
     def improve(self, fit: AdditiveFit, price: float | None = None) -> AdditiveFit:
         if fit.smooth is None:
             return fit
-        weights = self.settings.penalty_weights
-        columns = self._usable(fit)
-        # The 1 is about what fitting its own smoothing weights gains a column of noise.
-        price = price or 1 + 2 * np.log(max(len(columns), 8))
-        return self._searched(fit, columns, price * weights)
+        return self._searched(fit, self._usable(fit), self.settings.penalty_weights, price)
 
     def doubts(self, fit: AdditiveFit) -> bool:
         if not fit.smooth or not fit.smoother or fit.smooth.coefficients.shape[1] > 0.8 * MAX_COEFFICIENTS:
@@ -227,13 +232,12 @@ class AdditivePath:
             Terms(design.features, "exact" if is_short else "byte", self.settings.n_basis == "auto"), loss
         )
 
-    def _searched(self, fit: AdditiveFit, columns: Ints, prices: Floats) -> AdditiveFit:
+    def _searched(self, fit: AdditiveFit, columns: Ints, weights: Floats, price: float | None) -> AdditiveFit:
         assert fit.smooth is not None
         design = fit.solution.design
         smoother = self._smoother(design, self.loss)
-        return replace(
-            fit, smooth=Stepwise(design, smoother, columns, prices).run(fit.smooth), smoother=smoother
-        )
+        smooth = Stepwise(design, smoother, columns, weights, price).run(fit.smooth)
+        return replace(fit, smooth=smooth, smoother=smoother)
 
     def _usable(self, fit: AdditiveFit) -> Ints:
         return np.flatnonzero((fit.solution.design.ranks > 0) & np.isfinite(self.settings.penalty_weights))
@@ -247,4 +251,4 @@ class AdditivePath:
 
 
 def _key(variant: Variant) -> tuple[object, ...]:
-    return tuple(variant.get(name) for name in ("rho", "rho_ratio", "rho_share", "n_basis"))
+    return tuple(variant.get(name) for name in ("rho", "rho_ratio", "rho_share", "n_basis", "refit"))

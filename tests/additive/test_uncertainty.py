@@ -43,7 +43,7 @@ def test_without_penalties_the_intervals_are_those_of_least_squares():
 
 
 def test_a_gap_whose_effect_is_estimated_at_zero_is_not_claimed_to_be_known():
-    X, _ = make_data(n_rows=400, n_columns=1)
+    X = make_data(n_rows=400)[0][:, :1]
     y = respond("squared", X[:, 0])
     X[:25] = np.nan
     y[:25] += y[25:].mean() - y[:25].mean()

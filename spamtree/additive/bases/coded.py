@@ -12,8 +12,6 @@ from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled
 
 _CHUNK_CELLS = 1_000_000
-_JOINT_COUNT_WORK = 1_000_000
-_MAX_JOINT_LEVELS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,8 +105,8 @@ class GramCache:
         matrix = np.zeros((size, size))
         if old:
             matrix[:n_old, :n_old] = self._among(old)
-        by_counting = _counting_is_cheaper(blocks, len(self._weights))
-        (_fill_from_joint_counts if by_counting else _fill_from_rows)(matrix, blocks, len(old), self._weights)
+        by_pairs = _pairs_are_cheaper(blocks, len(old), len(self._weights))
+        (_fill_by_pairs if by_pairs else _fill_from_rows)(matrix, blocks, len(old), self._weights)
         matrix[:n_old, n_old:] = matrix[n_old:, :n_old].T
         self._matrix = matrix
         self._places = {
@@ -116,11 +114,16 @@ class GramCache:
         }
 
 
-def _counting_is_cheaper(blocks: Sequence[Coded], n_rows: int) -> bool:
-    if any(block.codes is None or len(block.table) > _MAX_JOINT_LEVELS for block in blocks):
+def _pairs_are_cheaper(blocks: Sequence[Coded], first_new: int, n_rows: int) -> bool:
+    """Compares rough nanoseconds: one large product is quicker a number, but pairs work on levels."""
+    if all(block.codes is None for block in blocks[1:]):
         return False
-    mean_width = sum(block.width for block in blocks) / len(blocks)
-    return n_rows * (mean_width**2 + 25) > _JOINT_COUNT_WORK
+    widths, lengths = np.array([(block.width, len(block.table)) for block in blocks], dtype=np.float64).T
+    new = slice(first_new, None)
+    products = np.outer(widths[new], widths)
+    passes = n_rows * np.minimum(1 + np.minimum.outer(widths[new], widths) / 4, 1 + 1e5 / n_rows * widths)
+    by_pairs = 8e3 + passes + np.minimum.outer(lengths[new], lengths) * products / 15
+    return bool(np.tril(by_pairs, first_new).sum() < n_rows * (products.sum() / 40 + 2 * widths.sum()))
 
 
 def _fill_from_rows(matrix: Floats, blocks: Sequence[Coded], first_new: int, weights: Floats) -> None:
@@ -135,18 +138,35 @@ def _fill_from_rows(matrix: Floats, blocks: Sequence[Coded], first_new: int, wei
         matrix[n_old:, n_old:] += new.T @ new
 
 
-def _fill_from_joint_counts(matrix: Floats, blocks: Sequence[Coded], first_new: int, weights: Floats) -> None:
+def _fill_by_pairs(matrix: Floats, blocks: Sequence[Coded], first_new: int, weights: Floats) -> None:
     places = spans(blocks)
-    for block, place in zip(blocks[first_new:], places[first_new:], strict=True):
-        for other, other_place in zip(blocks, places, strict=True):
-            if other_place.start > place.start:
-                break
-            if other.codes is block.codes:
-                product = (block.table.T * block.totals(weights)) @ other.table
-            else:
-                counts = _sum_by_pair(block.codes, other.codes, weights, len(block.table), len(other.table))
-                product = block.table.T @ counts.reshape(len(block.table), -1) @ other.table
-            matrix[place, other_place], matrix[other_place, place] = product, product.T
+    for count in range(first_new, len(blocks)):
+        for other, place in zip(blocks[: count + 1], places, strict=False):
+            product = _product(blocks[count], other, weights)
+            matrix[places[count], place], matrix[place, places[count]] = product, product.T
+
+
+def _product(first: Coded, second: Coded, weights: Floats) -> Floats:
+    """``first' diag(weights) second``, by summing the second's rows within each level of the first."""
+    if first.codes is second.codes:
+        return (first.table.T * first.totals(weights)) @ second.table
+    if first.codes is None or (second.codes is not None and second.width > first.width):
+        return _product(second, first, weights).T
+    n_first, n_second = len(first.table), len(second.table)
+    if second.codes is not None and n_first * n_second < 3 * len(weights):
+        counts = _sum_by_pair(first.codes, second.codes, weights, n_first, n_second)
+        return first.table.T @ (counts.reshape(n_first, n_second) @ second.table)
+    return first.table.T @ _sum_rows_by_level(first.codes, n_first, second.table, second.codes, weights)
+
+
+@compiled
+def _sum_rows_by_level(levels: Ints, n_levels: int, table: Floats, codes: Ints | None, weights: Floats) -> Floats:
+    sums = np.zeros((n_levels, table.shape[1]))
+    for i in range(len(weights)):
+        level, row, weight = levels[i], np.uint64(i if codes is None else codes[i]), weights[i]
+        for k in range(table.shape[1]):
+            sums[level, k] += weight * table[row, k]
+    return sums
 
 
 @compiled

@@ -183,7 +183,7 @@ class Design:
         assert coded.codes is not None
         column, shares = self.packed.columns[j], coded.totals(self.row_shares)
         column["layout"], column["n_levels"], column["base_level"] = ENTRIES, len(shares), shares.argmax()
-        column["table_start"] = pieces.add_table(coded.table.T)
+        column["table_start"] = pieces.add_shared_table(coded.table)
         rows = np.flatnonzero(coded.codes != column["base_level"])
         column["entry_start"], column["entry_stop"] = pieces.add_entries(rows, coded.codes[rows])
         self._rotate(
@@ -212,11 +212,18 @@ class _Pieces:
         self._packed = packed
         self._tables, self._rows, self._levels = [packed.tables], [packed.entry_rows], [packed.entry_levels]
         self._n_cells, self._n_entries = len(packed.tables), len(packed.entry_rows)
+        self._shared: tuple[Floats | None, int] = None, 0
 
     def add_table(self, table: Floats) -> int:
         self._tables.append(table.ravel())
         self._n_cells += table.size
         return self._n_cells - table.size
+
+    def add_shared_table(self, lines: Floats) -> int:
+        """Add the transpose of ``lines``, unless it was the last to be added."""
+        if lines is not self._shared[0]:
+            self._shared = lines, self.add_table(lines.T)
+        return self._shared[1]
 
     def add_entries(self, rows: Ints, levels: Ints) -> tuple[int, int]:
         self._rows.append(rows.astype(np.uint32))

@@ -30,6 +30,8 @@ _LEVEL_SIZE = 0.5**0.5
 _GAP_SIZE = 1.0
 
 Precision = Literal["byte", "node", "exact"]
+_MOST_LINES = {"byte": N_LEVELS, "node": 4_096, "exact": 16_384}
+_FEWEST_ROWS_TO_GROUP = 2_000
 
 
 class Features:
@@ -114,12 +116,15 @@ class Features:
 
     def coded(self, j: int, basis: Basis, precision: Precision) -> Coded:
         """A basis at the training rows, with values rounded to a byte, to the basis's nodes, or not at all."""
-        if self.is_roundable(j) and (precision == "byte" or self.is_factor[j]):
+        if self.is_factor[j] and self.is_roundable(j):
+            n_lines = N_LEVELS if self.levels.has_gaps[j] else len(basis.table) - 1
+            return Coded(self.byte_table(j, basis)[:n_lines], self.levels.column(j))
+        if not self.is_roundable(j) or self.has_few_values(j, precision):
+            distinct, codes = self.levels.distinct(j)
+            return Coded(np.ascontiguousarray(basis(distinct)), codes)
+        if precision == "byte":
             return Coded(np.ascontiguousarray(self.byte_table(j, basis)), self.levels.column(j))
         values = self.table.column(j)
-        if self.is_factor[j] or self.n_basis == "full":
-            distinct, codes = np.unique(values, return_inverse=True)
-            return Coded(basis(distinct), codes.astype(np.uint16))
         if precision == "node" and j not in self.shapes:
             return Coded(basis.table, nearest_level(basis.scale(values), len(basis.table) - 1))
         return Coded(basis(values))
@@ -130,6 +135,15 @@ class Features:
             return np.zeros(function.width)
         steps = np.gradient(self.byte_table(j, function)[:GAP_LEVEL], axis=0)
         return self.levels.shares[j, :GAP_LEVEL] @ steps**2 / 12
+
+    def has_few_values(self, j: int, precision: Precision) -> bool:
+        """Whether a line for each distinct value costs no more than this precision would."""
+        n_rows = self.table.n_rows
+        if n_rows < _FEWEST_ROWS_TO_GROUP:
+            return False
+        most = min(_MOST_LINES[precision], n_rows // 4)
+        some = self.table.block(slice(None, None, max(n_rows // (4 * most), 1)), slice(j, j + 1))
+        return len(np.unique(some)) <= most and len(self.levels.distinct(j)[0]) <= most
 
     def _build(self, j: int, first: int, stop: int) -> Basis:
         gap_size = _GAP_SIZE if self.levels.has_gaps[j] and first == 0 else 0.0

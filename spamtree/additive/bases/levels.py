@@ -30,6 +30,7 @@ class Levels:
         self.is_constant = ~(self.low < self.high)
         self.low[is_factor], self.high[is_factor] = 0, GAP_LEVEL - 1
         self._warps: dict[int, Scale] = {}
+        self._distinct: dict[int, tuple[Floats, Ints]] = {}
         with np.errstate(divide="ignore", invalid="ignore"):
             steps = np.where(self.high > self.low, (GAP_LEVEL - 1) / (self.high - self.low), 0.0)
         self.shares = np.zeros((table.n_columns, N_LEVELS))
@@ -66,6 +67,15 @@ class Levels:
     def rows(self, columns: Ints) -> NDArray[np.uint8]:
         """The levels of several columns, one row for each."""
         return np.array([*map(self.column, columns)]) if self.table.is_sparse else self.cells[columns]
+
+    def distinct(self, j: int) -> tuple[Floats, Ints]:
+        """A column's distinct values, a gap among them, and which of them each row has."""
+        if j not in self._distinct:
+            values = self.table.column(j)
+            distinct = np.unique(values)
+            codes = np.searchsorted(distinct, values).astype(np.min_scalar_type(len(distinct) - 1))
+            self._distinct[j] = distinct, codes
+        return self._distinct[j]
 
     def tally(self, j: int) -> tuple[Floats, Floats]:
         """The distinct values of a column and their shares."""

@@ -11,10 +11,11 @@ at the minimising b. The intercept comes first and has a flat prior.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf, dtrtri
+from scipy.linalg.lapack import dpotrf, dtrtri, dtrtrs
 
 from spamtree.additive.shapes import multipliers
 from spamtree.arrays import Floats, Ints
@@ -72,16 +73,16 @@ class Ridge:
     log_determinant: float
     noise: Noise
 
-    @property
+    @cached_property
     def penalty(self) -> float:
         return float(self.ridges @ self.coefficients**2)
 
-    @property
+    @cached_property
     def cost(self) -> float:
         """Minus twice the log evidence."""
         return self.noise.cost(self.deviance + self.penalty) + self.log_determinant
 
-    @property
+    @cached_property
     def precision(self) -> float:
         """N over the dispersion, which turns a change of the mean deviance into one of the cost."""
         return self.noise.n_observations / self.noise.dispersion(self.deviance + self.penalty)
@@ -93,11 +94,13 @@ class Ridge:
 
     def cost_of_dropping(self, places: slice) -> float:
         """How much the cost would rise without these coefficients, were the weights to stay."""
-        root, block = self.root[:, places] * np.sqrt(self.ridges[places]), self.coefficients[places]
-        variances, directions = np.linalg.eigh(root.T @ root)
-        variances = np.maximum(variances, 1e-15)
-        lost = ((block * np.sqrt(self.ridges[places])) @ directions) ** 2 @ (1 / variances)
-        return float(self.precision * lost + np.log(variances).sum())
+        scales = np.sqrt(self.ridges[places])
+        root = self.root[places.start :, places] * scales  # It is lower triangular.
+        factor, failure = dpotrf(root.T @ root, lower=True)
+        if failure:  # The data pin some of them down beyond rounding.
+            return np.inf
+        whitened, _ = dtrtrs(factor, self.coefficients[places] * scales, lower=True)
+        return float(self.precision * (whitened @ whitened) + 2 * np.log(factor.diagonal()).sum())
 
 
 def fit_ridge(system: System, weights: Floats, tolerance: float) -> Ridge:
@@ -121,11 +124,11 @@ def fit_ridge(system: System, weights: Floats, tolerance: float) -> Ridge:
             break
         # The steps crawl towards a weight that is large, so they are lengthened while that pays.
         stretch = min(1.4 * stretch, 2.0) if fall > 0 else 1.0
-    return _constrained(system, ridge) if len(system.constraints) else ridge
+    return ridge
 
 
 def solve_ridge(system: System, weights: Floats) -> Ridge:
-    """The solution at given weights, without constraints."""
+    """The solution at given weights."""
     ridges = np.concatenate([[0.0], np.repeat(weights, system.groups)])
     matrix = system.gram.copy()
     matrix.flat[:: len(matrix) + 1] += ridges
@@ -135,16 +138,11 @@ def solve_ridge(system: System, weights: Floats) -> Ridge:
     log_determinant = 2 * np.log(factor.diagonal()[1:]).sum() - np.log(ridges[1:]).sum()
     root, _ = dtrtri(factor, lower=True, overwrite_c=True)
     whitened = root @ system.moments
+    lowest = system.constant - whitened @ whitened
+    if len(system.constraints):
+        normals = system.constraints @ root.T
+        push = multipliers(whitened, normals) @ normals
+        whitened, lowest = whitened + push, lowest + push @ push
     coefficients = whitened @ root
-    deviance = system.constant - whitened @ whitened - ridges @ coefficients**2
+    deviance = lowest - ridges @ coefficients**2
     return Ridge(coefficients, weights, ridges, root, float(deviance), float(log_determinant), system.noise)
-
-
-def _constrained(system: System, ridge: Ridge) -> Ridge:
-    whitened, normals = ridge.root @ system.moments, system.constraints @ ridge.root.T
-    push = multipliers(whitened, normals) @ normals
-    coefficients = (whitened + push) @ ridge.root
-    deviance = float(ridge.deviance + ridge.penalty + push @ push - ridge.ridges @ coefficients**2)
-    return Ridge(
-        coefficients, ridge.weights, ridge.ridges, ridge.root, deviance, ridge.log_determinant, ridge.noise
-    )

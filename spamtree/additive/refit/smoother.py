@@ -139,6 +139,17 @@ class Smoother:
         parts = zip(smooth.ridges, point, deviances.tolist(), strict=True)
         return Smooth(smooth.terms, tuple(replace(r, coefficients=b, deviance=d) for r, b, d in parts))
 
+    def excess(self, smooth: Smooth) -> float:
+        """How much more a fit costs under the loss itself than under the model.
+
+        The model all but ignores rows that are fitted with confidence, and so what they lose with a column.
+        """
+        if self.loss.is_quadratic or self.loss.overshoot > 1:
+            return 0.0
+        deviances = self.loss.expand(self.predictor(smooth.terms, smooth.coefficients)).deviances
+        pairs = zip(smooth.ridges, deviances.tolist(), strict=True)
+        return max(sum(replace(ridge, deviance=deviance).cost for ridge, deviance in pairs) - smooth.cost, 0.0)
+
     def predictor(self, terms: Sequence[Term], coefficients: Floats) -> Floats:
         """The predictor at the training rows."""
         blocks = [self.terms.constant, *(term.coded for term in terms)]
@@ -182,12 +193,11 @@ class Smoother:
             return (roots.mT @ (roots @ flat.reshape(*step.shape, 1))).ravel()
 
         descent = (grams @ step[:, :, None])[:, :, 0] + ridges * step
-        hessian, guide = (
-            LinearOperator((step.size,) * 2, f, dtype=float) for f in (times_hessian, separately)
-        )
-        return cg(hessian, descent.ravel(), rtol=0.01, maxiter=_MAX_CONJUGATE_STEPS, M=guide)[0].reshape(
-            step.shape
-        )
+        shape = step.size, step.size
+        hessian, guide = (LinearOperator(shape, f, dtype=float) for f in (times_hessian, separately))
+        with np.errstate(divide="ignore", invalid="ignore"):  # Shifting every class alike has no curvature.
+            joint, _ = cg(hessian, descent.ravel(), rtol=0.01, maxiter=_MAX_CONJUGATE_STEPS, M=guide)
+        return joint.reshape(step.shape) if np.isfinite(joint).all() else step
 
     def _carried_over(self, terms: Sequence[Term], start: Smooth | None) -> Floats:
         intercept = (

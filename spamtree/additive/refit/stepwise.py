@@ -15,7 +15,7 @@ from spamtree.arrays import Floats, Ints
 
 MAX_COEFFICIENTS = 3_000
 SEARCH_TOLERANCE, FINAL_TOLERANCE = 0.1, 0.005
-_BAND_PRICE = 3.0
+_BAND_PRICE, _LEAST_PRICE = 3.0, 2.0
 _LEAST_FALL = 0.5
 _MOST_SINGLE_TRIALS = 4
 _FEWEST_CANDIDATES = 6
@@ -25,15 +25,20 @@ _DOUBT = 3.0
 
 
 class Stepwise:
-    """Minimises the cost plus ``prices[j]`` for each column j in use. A column priced 0 stays in.
+    """Minimises the cost plus a price for each column in use.
 
     Parameters
     ----------
     columns : those that may be used.
+    weights : each column's factor on the price. One with the weight 0 stays in.
+    price : by default `column_price`, which follows the size of the support from round to round.
     """
 
-    def __init__(self, design: Design, smoother: Smoother, columns: Ints, prices: Floats) -> None:
-        self._design, self.smoother, self._columns, self._prices = design, smoother, columns, prices
+    def __init__(
+        self, design: Design, smoother: Smoother, columns: Ints, weights: Floats, price: float | None
+    ) -> None:
+        self._design, self.smoother, self._columns = design, smoother, columns
+        self._weights, self._fixed_price = weights, price
         self._refused: set[tuple[int, int]] = set()
 
     def run(self, smooth: Smooth) -> Smooth:
@@ -45,6 +50,7 @@ class Stepwise:
             if state in seen:
                 break
             seen.add(state)
+            self._set_prices(smooth)
             searched = self._grown(self._pruned(smooth))
             if searched is smooth:
                 break
@@ -72,18 +78,21 @@ class Stepwise:
         terms, features = self.smoother.terms, self._design.features
         if terms.precision != "byte" or not smooth.terms:
             return smooth
-        variances = sum(
-            features.rounding_variances(j, function) for j, function in smooth.functions().items()
-        )
+        rounded = {j: f for j, f in smooth.functions().items() if not features.has_few_values(j, "byte")}
+        variances = sum(features.rounding_variances(j, function) for j, function in rounded.items())
         precisions = np.array([ridge.precision for ridge in smooth.ridges]) / features.levels.total_weight
-        if (
-            variances * precisions * self.smoother.expansion.curvature.sum(axis=1)
-        ).max() < TOLERATED_ROUNDING:
+        shares = variances * precisions * self.smoother.expansion.curvature.sum(axis=1)
+        if shares.max() < TOLERATED_ROUNDING:
             return smooth
         is_small = features.table.n_rows * smooth.coefficients.shape[1] <= MAX_EXACT_CELLS
         self.smoother.terms = terms = Terms(features, "exact" if is_small else "node", terms.may_grow)
         self.smoother.expand_at(self.smoother.predictor(smooth.terms, smooth.coefficients))
         return Smooth(tuple(terms.get(term.column, term.stop) for term in smooth.terms), smooth.ridges)
+
+    def _set_prices(self, smooth: Smooth) -> None:
+        is_priced = self._weights > 0
+        counts = is_priced[self._columns].sum(), is_priced[smooth.selected].sum()
+        self._prices = self._weights * (self._fixed_price or column_price(*counts))
 
     def _total(self, smooth: Smooth) -> float:
         return smooth.cost + float(self._prices[smooth.selected].sum())
@@ -99,7 +108,8 @@ class Stepwise:
             for dropped in _together_then_alone(savings, lambda term: _DOUBT):
                 terms = [term for term in smooth.terms if term not in dropped]
                 trial = self.smoother.fit(terms, smooth.weights(), SEARCH_TOLERANCE)
-                if self._total(trial) < self._total(smooth):
+                saving = self._total(smooth) - self._total(trial)
+                if saving > 0 and saving > self.smoother.excess(trial) - self.smoother.excess(smooth):
                     smooth = trial
                     break
             else:
@@ -150,6 +160,16 @@ class Stepwise:
             surplus = rough_gains(self._design, squares, outside, len(smooth.ridges)) - self._prices[outside]
             outside = outside[np.argpartition(-surplus, count)[:count]]
         return [*filter(None, bands), *map(terms.get, np.sort(outside).tolist())]
+
+
+def column_price(n_columns: int, n_selected: int) -> float:
+    """What a column must gain: twice the log odds against it, which shorten as more columns prove useful.
+
+    A column of noise gains more than p with a chance near ``0.13 exp(-p/2)``. So a fit keeps 0.08 false
+    columns on average, or about one in 40 once it is large.
+    """
+    odds = max(n_columns - n_selected, 8) / max(n_selected / 3, 1)
+    return max(1 + 2 * float(np.log(odds)), _LEAST_PRICE)
 
 
 def has_room(design: Design, n_columns: int, n_coefficients: int) -> bool:

@@ -76,7 +76,7 @@ class Terms:
         sizes = np.array([trend, basis.width - trend - gap, gap])
         shapes = features.shapes.get(j)
         constraints = inequalities(basis, shapes) if shapes else np.zeros((0, basis.width))
-        centred = Coded(coded.table - means, coded.codes)
+        centred = Coded(np.subtract(coded.table, means, order="C"), coded.codes)
         return Term(
             j,
             first,

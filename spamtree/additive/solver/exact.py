@@ -52,6 +52,11 @@ def exact_top(design: Design, make_solver: MakeSolver, rho: float, rho_ratio: fl
     return float(alphas.max()) * (1 + 1e-7)
 
 
+def rounded_top(design: Design, make_solver: MakeSolver, rho: float, rho_ratio: float) -> float:
+    """The same for the rounded columns, which is enough for a fold or a screen."""
+    return float(_entry_alphas(make_solver(design), rho, rho_ratio).max()) * (1 + 1e-3)
+
+
 def _entry_alphas(
     solver: WorkingSetSolver, rho: float, rho_ratio: float, columns: Ints | None = None
 ) -> Floats:

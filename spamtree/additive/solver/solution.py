@@ -18,6 +18,7 @@ class Solution:
     """``coefficients`` holds the selected columns' coordinates side by side, with a row for each output.
 
     ``deviances`` and ``curvatures`` are the loss's mean value and mean curvature for each output.
+    ``has_minimum`` is False if unpenalised columns would lower the loss without end.
     """
 
     design: Design
@@ -31,6 +32,7 @@ class Solution:
     gap: float
     null_deviance: float
     n_rounds: int
+    has_minimum: bool = True
 
     @property
     def blocks(self) -> list[Floats]:

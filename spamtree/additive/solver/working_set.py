@@ -41,7 +41,7 @@ class WorkingSetSolver:
         self._cones = Cones(design)
         self._newton = Newton(self.iterate, self._cones)
         self._backend = self._make_backend()
-        self._gap_per_estimate = 1.0
+        self._gap_per_estimate, self._least_gap = 1.0, 0.0
         self._history: list[tuple[float, Ints, Floats, Floats]] = []
         deviance = float(loss.deviances(self.iterate.predictor, self.iterate.expansion).sum())
         self.null_deviance = self._objective = deviance if deviance > loss.resolution else 0.0
@@ -77,6 +77,7 @@ class WorkingSetSolver:
         best, idle = np.inf, 0
         for n_rounds in range(1, self._max_rounds + 1):
             is_crowded = self._admit(active, entering, penalty)
+            target = max(target, self._least_gap)
             goal = max(target, _ROUGH_GAP * self.null_deviance) if is_crowded else target
             goal = max(goal - gap.of_stand_in, 0.2 * gap.of_stand_in)
             estimate = self._backend.improve(iterate, penalty, 0.7 * goal / self._gap_per_estimate)
@@ -136,11 +137,16 @@ class WorkingSetSolver:
                 "of the penalty_weights, a positive value, or lower n_basis."
             )
         iterate.working = np.union1d(iterate.working, columns)
-        for _ in range(100):
-            gain = self._newton.step(columns, self._unpenalised)
-            if gain <= target:
+        gains = []
+        for _ in range(1 if self._least_gap else 100):
+            gains.append(self._newton.step(columns, self._unpenalised))
+            if gains[-1] <= target:
                 break
-        return gain
+            # Where these columns separate the classes, or the zero counts, the steps crawl on for ever.
+            if iterate.loss.link != "identity" and len(gains) >= 12 and gains[-1] > 0.3 * gains[-5]:
+                self._least_gap = max(_ROUGH_GAP * self.null_deviance, 3 * gains[-1])
+                break
+        return gains[-1]
 
     def _use(self, loss: Loss) -> None:
         self.iterate.loss = loss
@@ -180,6 +186,7 @@ class WorkingSetSolver:
             gap=gap,
             null_deviance=self.null_deviance,
             n_rounds=n_rounds,
+            has_minimum=self._least_gap == 0,
         )
 
     def _warn(self, alpha: float, gap: float, target: float) -> None:
