@@ -17,11 +17,20 @@ from spamtree.graph.nodes import predictors
 from spamtree.inputs import Table, read_table
 from spamtree.inputs.checks import check_choice, check_number
 from spamtree.inputs.targets import read_weights
-from spamtree.model_selection import Evidence
+from spamtree.model_selection import Evidence, PathProblem, Selection
+from spamtree.model_selection.search import Search
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
+
+
+class _RefitEvidence(Evidence):
+    """The evidence among refits, where there are any, which spares the penalised fits' longer bases."""
+
+    def choose(self, problem: PathProblem, search: Search) -> Selection:
+        refits = [variant for variant in search.variants if variant["refit"]]
+        return super().choose(problem, search.among(refits or search.variants))
 
 
 class AdditiveGraphicalModel(GraphEstimator):
@@ -132,7 +141,7 @@ class AdditiveGraphicalModel(GraphEstimator):
         return AdditiveGraphProblem(sample, settings)
 
     def _default_selection(self, problem: AdditiveGraphProblem) -> Evidence:
-        return Evidence(n_alphas=10, patience=1)
+        return _RefitEvidence(n_alphas=6, patience=1)
 
     def _adopt(self, problem: AdditiveGraphProblem, fit: AdditiveGraphFit) -> None:
         fit = problem.finish(fit)

@@ -88,7 +88,7 @@ class AdditiveGraphProblem:
         walks = [partial(_walk, group, alphas, variant) for group in self._groups]
         with Workers(self, self.settings.n_jobs) as workers:
             stride = max(_STRIDE, len(alphas) // 6)
-            points = side_by_side(workers, walks, lambda: 1, stride) if walks else ([] for _ in alphas)
+            points = side_by_side(workers, walks, lambda: 1, stride) if walks else iter([()] * len(alphas))
             for count, groups in enumerate(points, start=1):
                 yield self._join(np.array(alphas[:count]), variant, groups)
 
