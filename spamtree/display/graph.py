@@ -96,7 +96,8 @@ def _draw_nodes(ax: Axes, points: Floats, groups: list[Any]) -> list[Line2D]:
     colours = {group: palette(index % palette.N) for index, group in enumerate(distinct)}
     faces = [colours.get(group, _UNGROUPED) for group in groups]
     size = np.clip(9000 / max(len(points), 1), 8, 320)
-    ax.scatter(*points.T, s=size, facecolors=faces or None, edgecolors="#555555", linewidths=0.4, zorder=2)
+    x, y = points.T
+    ax.scatter(x, y, s=size, facecolors=faces or None, edgecolors="#555555", linewidths=0.4, zorder=2)
     return [Line2D([], [], marker="o", linestyle="", color=colours[g], label=str(g)) for g in distinct[:21]]
 
 

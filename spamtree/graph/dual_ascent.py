@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spamtree.arrays import Floats
-from spamtree.compiling import compiled
+from spamtree.arrays import Floats, Ints
+from spamtree.compiling import compiled, inlined
 from spamtree.graph.components import node_runs
 from spamtree.graph.lasso import solve_lasso
 from spamtree.graph.penalties import largest_ratio
@@ -16,6 +16,12 @@ from spamtree.graph.precision import Precision, log_determinant
 # Blocks up to this size are solved far past the tolerance, which costs next to nothing.
 _SMALL = 128
 _OVER_RELAXATION = 1.4
+# Past this size memory sets the pace, so the first sweeps use a copy of W in single precision. They end
+# before the typical change of an entry falls to rounding.
+_OUT_OF_CACHE = 500
+_MOST_SINGLE_SWEEPS = 30
+_LEAST_SINGLE_CHANGE = 1e-7
+_ROUNDING = float(np.finfo(np.float32).eps)
 
 
 class Solution(NamedTuple):
@@ -46,15 +52,20 @@ class DualAscent:
         accuracy, relaxation = 1e-12 if careful else 0.003 * self.alpha + 1e-12, 1.0
         # The gap is about this multiple of a sweep's squared change, and costs too much to check each time.
         gap_per_change, last_change = 0.0, np.inf
+        is_single = d > _OUT_OF_CACHE and accuracy > 100 * _LEAST_SINGLE_CHANGE
+        working = self._covariance.astype(np.float32) if is_single else self._covariance
         for sweep in range(1, max_iter + 1):
-            change = self._sweep(accuracy, relaxation) + 1e-300
+            change = self._sweep(working, accuracy, relaxation) + 1e-300
             if not np.isfinite(change):
                 return None
+            if sweep == _MOST_SINGLE_SWEEPS or np.sqrt(change) / d < _LEAST_SINGLE_CHANGE:
+                working = self._unrounded(working)
             rate = change / last_change
             if rate > 0.1 and not careful:
                 relaxation = _OVER_RELAXATION
             expected = change * (gap_per_change or (min(1.0, 4 * rate) if sweep > 1 else 0.05))
             if expected <= goal or sweep == max_iter:
+                self._unrounded(working)
                 solution = self._certify(sweep)
                 is_stuck = max(np.sqrt(change) / d, accuracy) < 1e-14
                 if solution.gap <= goal or sweep == max_iter or is_stuck:
@@ -80,14 +91,20 @@ class DualAscent:
         self._covariance[:] = self._correlation + share * (null - self._correlation)
         self._coef[:] = 0.0
 
-    def _sweep(self, accuracy: float, relaxation: float) -> float:
+    def _sweep(self, covariance: Floats, accuracy: float, relaxation: float) -> float:
         d, change = len(self._correlation), 0.0
-        arrays = self._correlation, self._weights, self._covariance, self._coef, self._diagonal
+        arrays = self._correlation, self._weights, covariance, self._coef, self._diagonal
         for first, last in node_runs(d, np.count_nonzero(self._coef[:: d // 8 + 1]) / 8 or min(d, 300)):
             change += _update_rows(*arrays, self.alpha, accuracy, relaxation, first, last)
             if not np.isfinite(change):
                 break
         return change
+
+    def _unrounded(self, working: Floats) -> Floats:
+        """Bring W up to date with the copy that was swept, and return it."""
+        if working is not self._covariance:
+            _restore(self._correlation, self._weights, self.alpha, working, self._covariance)
+        return self._covariance
 
     def _certify(self, n_sweeps: int) -> Solution:
         """P is the mean of the two versions that the rows give of each entry, where both are non-zero."""
@@ -130,6 +147,18 @@ def extrapolate(
 
 
 @compiled
+def _restore(correlation: Floats, weights: Floats, alpha: float, rounded: Floats, covariance: Floats) -> None:
+    """Widen W to double precision. Entries within rounding of the box's wall go back onto it."""
+    for j in range(len(correlation)):
+        center, weight, source, row = correlation[j], weights[j % len(weights)], rounded[j], covariance[j]
+        for k in range(len(row)):
+            offset, bound = source[k] - center[k], alpha * weight[k]
+            is_on_wall = abs(offset) + _ROUNDING * abs(source[k]) >= bound
+            row[k] = center[k] + (np.copysign(bound, offset) if is_on_wall else offset)
+        row[j] = 1.0
+
+
+@compiled
 def _update_rows(
     correlation: Floats,
     weights: Floats,
@@ -150,12 +179,7 @@ def _update_rows(
         for k in range(d):
             penalty[k] = alpha * weight[k]
         penalty[j] = np.inf
-        size = np.int64(0)
-        for k in range(d):
-            # An entry that another row has pushed to the box's wall is likely to enter here too.
-            members[size], coef[size] = k, dense[k]
-            size += (dense[k] != 0.0) | (abs(row[k] - target[k]) >= 0.999999 * penalty[k])
-            dense[k] = 0.0
+        size = _take_working_set(dense, row, target, penalty, members, coef)
         # A slight violation is clipped below and enters in the next sweep, which saves a second solve.
         size = solve_lasso(covariance, target, penalty, members, coef, size, accuracy, 20 * accuracy, fitted)
         variance = 1.0
@@ -175,3 +199,17 @@ def _update_rows(
         for k in range(d):
             covariance[k, j] = row[k]
     return change
+
+
+@inlined
+def _take_working_set(
+    dense: Floats, row: Floats, target: Floats, penalty: Floats, members: Ints, coef: Floats
+) -> int:
+    """Move a row's coefficients out of ``dense``, and return how many variables to start with."""
+    size = 0
+    for k in range(len(dense)):
+        # An entry that another row has pushed to the box's wall is likely to enter here too.
+        members[size], coef[size] = k, dense[k]
+        size += (dense[k] != 0.0) | (abs(row[k] - target[k]) + _ROUNDING >= penalty[k])
+        dense[k] = 0.0
+    return size

@@ -107,7 +107,7 @@ class GraphEstimator(PathEstimator):
         return np.divmod(self._pairs, self.n_features_in_)
 
     def _read(self, X: Any, sample_weight: Any) -> Sample:
-        shape = getattr(X, "shape", ())
+        shape: tuple[int, ...] = getattr(X, "shape", ())
         if len(shape) == 2:  # refuse before the data are even scanned, where that is possible
             self._check_width(shape[1])
         sample = read_training(self, X, None, sample_weight)

@@ -66,7 +66,7 @@ class Glasso:
         """Solve at each penalty in turn, until the gap is at most ``tol`` times the number of columns."""
         d = len(self._correlation)
         # W and the lassos' coefficients at the last penalty, then at the one before it.
-        state = [np.eye(d), np.zeros((d, d)), np.eye(d), np.zeros((d, d))]
+        state: list[Floats] = [np.eye(d), np.zeros((d, d)), np.eye(d), np.zeros((d, d))]
         parts: list[Ints] = []
         last = before = np.nan
         for alpha in alphas:

@@ -35,11 +35,7 @@ def solve_lasso(
     excess = np.empty(len(target))
     for remaining in range(_MAX_ROUNDS, -1, -1):
         _descend(gram, target, penalty, members, coef, size, tol)
-        kept = np.int64(0)  # a literal would make numba compile the callees twice
-        for i in range(size):
-            members[kept], coef[kept] = members[i], coef[i]
-            kept += coef[i] != 0.0
-        size = kept
+        size = _drop_zeros(members, coef, size)
         combine_rows(gram, members, size, coef, fitted)
         for k in range(len(target)):
             excess[k] = abs(target[k] - fitted[k]) - penalty[k]
@@ -53,6 +49,15 @@ def solve_lasso(
                 members[size], coef[size] = k, 0.0
                 size += 1
     return size
+
+
+@inlined
+def _drop_zeros(members: Ints, coef: Floats, size: int) -> int:
+    kept = 0
+    for i in range(size):
+        members[kept], coef[kept] = members[i], coef[i]
+        kept += coef[i] != 0.0
+    return kept
 
 
 @inlined
@@ -167,11 +172,12 @@ def _push(packed: Floats, i: int, w: float, x: float, y: float, z: float, later:
 @inlined
 def _newton_step(packed: Floats, goal: Floats, bound: Floats, b: Floats, best: Floats) -> None:
     """Move towards the minimum for the present signs, as far as the first coefficient that reaches zero."""
-    active, count = np.empty(len(packed), np.int32), np.int64(0)
+    active = np.empty(len(packed), np.int32)
     for i in range(len(packed)):
-        if b[i] != 0.0:
-            active[count], best[count] = i, goal[i] - (bound[i] if b[i] > 0.0 else -bound[i])
-            count += 1
+        active[i], best[i] = i, b[i]
+    count = _drop_zeros(active, best, len(packed))
+    for m in range(count):
+        best[m] = goal[active[m]] - np.copysign(bound[active[m]], best[m])
     solve_block(packed, active, count, best)
     length, blocking = 1.0, -1
     for m in range(count):

@@ -38,17 +38,22 @@ def combine_rows(gram: Floats, members: Ints, size: int, coef: Floats, out: Floa
     """Set ``out`` to the sum of ``coef[i] * gram[members[i]]`` over ``i < size``."""
     for k in range(len(out)):
         out[k] = 0.0
-    # Several rows at a time, since otherwise the traffic to `out` sets the pace.
-    for i in range(0, size - 5, 6):
-        a, b, c = gram[members[i]], gram[members[i + 1]], gram[members[i + 2]]
-        d, e, f = gram[members[i + 3]], gram[members[i + 4]], gram[members[i + 5]]
-        p, q, r, s, t, u = coef[i], coef[i + 1], coef[i + 2], coef[i + 3], coef[i + 4], coef[i + 5]
+    # Six rows at a time, since otherwise the traffic to `out` sets the pace. They go backwards, because
+    # the last that `pack_lower` read are still in the cache.
+    for i in range(size - 1, -1, -6):
+        a, p = _term(gram, members, coef, i)
+        b, q = _term(gram, members, coef, i - 1)
+        c, r = _term(gram, members, coef, i - 2)
+        d, s = _term(gram, members, coef, i - 3)
+        e, t = _term(gram, members, coef, i - 4)
+        f, u = _term(gram, members, coef, i - 5)
         for k in range(len(out)):
             out[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k] + t * e[k] + u * f[k]
-    for i in range(size - size % 6, size):
-        a, p = gram[members[i]], coef[i]
-        for k in range(len(out)):
-            out[k] += p * a[k]
+
+
+@inlined
+def _term(gram: Floats, members: Ints, coef: Floats, i: int) -> tuple[Floats, float]:
+    return gram[members[max(i, 0)]], coef[i] if i >= 0 else 0.0
 
 
 @inlined

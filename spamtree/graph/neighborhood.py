@@ -25,6 +25,8 @@ from spamtree.model_selection.parallel import Workers
 _NEARLY_ACTIVE = 0.9
 # Working sets up to this size are solved to rounding, since Newton's method makes that nearly free.
 _SMALL = 100
+_STRETCH = 64
+_MAX_TIGHTENINGS = 6
 
 
 class _Rows(NamedTuple):
@@ -49,7 +51,8 @@ class NeighborhoodFit:
 
     @cached_property
     def selected(self) -> Ints:
-        return join_neighborhoods(*self.coef.nonzero(), self.coef.shape[0], self.rule)
+        nodes, members = self.coef.nonzero()
+        return join_neighborhoods(nodes, members, self.coef.shape[0], self.rule)
 
 
 def join_neighborhoods(nodes: Ints, members: Ints, d: int, rule: str) -> Ints:
@@ -94,7 +97,7 @@ def _solve_run(shared: tuple[Floats, Floats], task: tuple) -> tuple[np.ndarray, 
     count, room = last - first, (last - first) * len(shared[0])
     out = _Rows(np.zeros(count + 1, np.intp), np.empty(room, np.int32), np.empty(room), np.empty(room))
     losses, gaps = np.empty(count), np.empty(count)
-    _solve_nodes(*shared, alpha, onward, tol, first, *rows, *out, losses, gaps)
+    _solve_nodes(*shared, alpha, onward, tol, first, rows, out, losses, gaps)
     return np.diff(out.starts), *(array[: out.starts[-1]].copy() for array in out[1:]), losses, gaps
 
 
@@ -106,47 +109,61 @@ def _solve_nodes(
     onward: float,
     tol: float,
     first: int,
-    old_starts: Ints,
-    old_members: Ints,
-    old_coef: Floats,
-    old_change: Floats,
-    starts: Ints,
-    all_members: Ints,
-    all_coef: Floats,
-    change: Floats,
+    old: _Rows,
+    new: _Rows,
     losses: Floats,
     gaps: Floats,
 ) -> None:
     d = len(correlation)
-    penalty, fitted, previous, current = np.empty(d), np.empty(d), np.empty(d), np.empty(d)
+    penalty, fitted, dense = np.empty(d), np.empty(d), np.empty(d)
+    for k in range(d):
+        dense[k] = 0.0
     for node in range(len(losses)):
-        j, start = first + node, starts[node]
+        j, start = first + node, new.starts[node]
         target, weight = correlation[j], weights[j % len(weights)]
-        members, coef = all_members[start : start + d], all_coef[start : start + d]
-        for k in range(d):
-            penalty[k], previous[k], current[k] = alpha * weight[k], 0.0, 0.0
+        members, coef = new.members[start:], new.coef[start:]
+        for k in range(d if node == 0 or len(weights) > 1 else 0):
+            penalty[k] = alpha * weight[k]
         penalty[j] = np.inf
-        size = old_starts[j + 1] - old_starts[j]
-        for i in range(size):
-            old = old_starts[j] + i
-            guess = old_coef[old] + onward * old_change[old]
-            members[i], coef[i] = old_members[old], guess if guess * old_coef[old] > 0.0 else 0.0
-            previous[members[i]] = old_coef[old]
+        begin, end = old.starts[j], old.starts[j + 1]
+        for i in range(begin, end):
+            guess = old.coef[i] + onward * old.change[i]
+            members[i - begin], coef[i - begin] = old.members[i], guess if guess * old.coef[i] > 0.0 else 0.0
+        size = end - begin
         accuracy = min(0.03 * tol, 1.0 if size > _SMALL else 1e-10)
-        for _ in range(6):
+        for _ in range(_MAX_TIGHTENINGS):
             size = solve_lasso(correlation, target, penalty, members, coef, size, accuracy, accuracy, fitted)
             losses[node], gaps[node] = _certify(target, penalty, members, coef, size, fitted)
             if gaps[node] <= 0.5 * tol:
                 break
             accuracy = max(0.03 * accuracy, 1e-15)
+        for i in range(size):  # an infinite gradient keeps every member in the next working set
+            dense[members[i]], fitted[members[i]] = coef[i], np.inf
+        size = _list_nearly_active(target, fitted, penalty, members)
         for i in range(size):
-            current[members[i]] = coef[i]
-        size = np.int64(0)
-        for k in range(d):  # in order, which makes the next gather from the correlation quicker
-            if abs(target[k] - fitted[k]) > _NEARLY_ACTIVE * penalty[k] or current[k] != 0.0:
-                members[size], coef[size], change[start + size] = k, current[k], current[k] - previous[k]
-                size += 1
-        starts[node + 1] = start + size
+            coef[i] = dense[members[i]]
+        for i in range(begin, end):
+            dense[old.members[i]] -= old.coef[i]
+        for i in range(size):
+            new.change[start + i], dense[members[i]] = dense[members[i]], 0.0
+        for i in range(begin, end):
+            dense[old.members[i]] = 0.0
+        new.starts[node + 1], penalty[j] = start + size, alpha * weight[j]
+
+
+@inlined
+def _list_nearly_active(target: Floats, fitted: Floats, penalty: Floats, members: Ints) -> int:
+    """Write the next working set, in order, which makes its gather quicker. Return its size."""
+    size = 0
+    for first in range(0, len(target), _STRETCH):
+        goal, fit, bound = target[first:], fitted[first:], penalty[first:]
+        length, count = min(_STRETCH, len(goal)), 0
+        for k in range(length):  # counting vectorises, and most stretches have nothing to list
+            count += abs(goal[k] - fit[k]) > _NEARLY_ACTIVE * bound[k]
+        for k in range(length if count else 0):
+            members[size] = first + k
+            size += abs(goal[k] - fit[k]) > _NEARLY_ACTIVE * bound[k]
+    return size
 
 
 @inlined

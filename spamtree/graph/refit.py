@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
+from spamtree.compiling import compiled, inlined
 from spamtree.graph.components import independent_parts, node_runs
 from spamtree.graph.linear import combine_rows, solve_block
 from spamtree.graph.precision import Precision
 
+_BATCH = 16
 _MAX_SWEEPS = 200
 _LEAST_VARIANCE = 1e-8
 
@@ -29,15 +30,15 @@ class Regressions:
         self._starts = np.searchsorted(self.nodes, np.arange(d + 1))
         self.coef, self.variances = np.zeros(len(self.nodes)), np.ones(d)
 
-    def sweep(self, gram: Floats, complete: bool = False) -> float:
+    def sweep(self, gram: Floats, complete: bool = False, tol: float = 0.0) -> int:
         """Solve every regression.
 
         With ``complete``, also set each node's entries of ``gram`` off the graph to what its regression
-        implies, and return the largest change. Each such step raises the determinant and keeps it positive.
+        implies, and count those that move by over ``tol``. Each such step raises the determinant.
         """
         arrays = self._starts, self.members, self.coef, self.variances
         runs = node_runs(len(gram), np.diff(self._starts).max())
-        return max(_regress(gram, *arrays, first, last, complete) for first, last in runs)
+        return sum(_regress(gram, *arrays, first, last, complete, tol) for first, last in runs)
 
     def precision(self) -> Precision:
         """The precision that the regressions imply, with each entry the mean of its two versions."""
@@ -71,7 +72,7 @@ def complete(correlation: Floats, pairs: Ints, ridge: float, tol: float) -> tupl
     np.fill_diagonal(covariance, 1.0)
     fit = Regressions(pairs, len(covariance))
     for _ in range(_MAX_SWEEPS):
-        if fit.sweep(covariance, complete=True) <= tol:
+        if not fit.sweep(covariance, complete=True, tol=tol):
             break
     return covariance, fit
 
@@ -104,10 +105,13 @@ def _regress(
     first: int,
     last: int,
     complete: bool,
-) -> float:
-    fitted, change = np.empty(len(gram)), 0.0
+    tol: float,
+) -> int:
+    fitted, n_moved = np.empty(len(gram)), 0
     for j in range(first, last):
         row, own, values = gram[j], members[starts[j] : starts[j + 1]], coef[starts[j] : starts[j + 1]]
+        if complete:
+            _catch_up(gram, first, j, own)
         for i in range(len(own)):
             values[i] = row[own[i]]
         solve_block(gram, own, len(own), values)
@@ -121,6 +125,31 @@ def _regress(
             for i in range(len(own)):
                 fitted[own[i]] = row[own[i]]
             for k in range(len(gram)):
-                change = max(change, abs(fitted[k] - row[k]))
-                row[k] = gram[k, j] = fitted[k]
-    return change
+                n_moved += abs(fitted[k] - row[k]) > tol
+                row[k] = fitted[k]
+            _mirror(gram, first, j, last)
+    return n_moved
+
+
+@inlined
+def _catch_up(matrix: Floats, first: int, j: int, members: Ints) -> None:
+    """Before row j of a symmetric matrix is replaced, bring it and the rows of its members up to date.
+
+    Writing a column misses the cache at every entry, so rows from ``first`` on are mirrored in batches.
+    """
+    for pending in range(j - (j - first) % _BATCH, j):
+        matrix[j, pending] = matrix[pending, j]
+        for i in range(len(members)):
+            matrix[members[i], pending] = matrix[pending, members[i]]
+
+
+@inlined
+def _mirror(matrix: Floats, first: int, j: int, last: int) -> None:
+    """After row j is replaced, mirror it within its batch; after a batch's last row, mirror them all."""
+    start = j - (j - first) % _BATCH
+    for pending in range(start, j):
+        matrix[pending, j] = matrix[j, pending]
+    if j + 1 == min(start + _BATCH, last):
+        for k in range(len(matrix)):
+            for pending in range(start, j + 1):
+                matrix[k, pending] = matrix[np.uint64(pending), k]

@@ -48,6 +48,14 @@ def test_the_default_is_near_the_best_point_of_the_path(structure):
     assert data.f1(CopulaGraphicalModel().fit(data.X).adjacency_) >= best - 0.02
 
 
+def test_the_default_keeps_weak_edges_in_a_small_sample():
+    runs = [make_graph(100, 200, random_state=seed) for seed in range(3)]
+    paths = [fit_path(CopulaGraphicalModel(), data.X, n_alphas=12, min_ratio=0.4) for data in runs]
+    best = [max(data.f1(model.adjacency_) for model in path) for data, path in zip(runs, paths, strict=True)]
+    chosen = [data.f1(CopulaGraphicalModel().fit(data.X).adjacency_) for data in runs]
+    assert np.mean(chosen) >= np.mean(best) - 0.04
+
+
 def test_the_copula_beats_pearson_on_the_published_simulation():
     data = make_nonparanormal(1000)
     errors = [

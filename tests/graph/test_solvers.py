@@ -7,6 +7,7 @@ from sklearn.linear_model import Lasso
 
 from spamtree import CopulaGraphicalModel
 from spamtree.datasets.graphs import make_graph
+from spamtree.graph.precision import Precision
 from spamtree.model_selection import fit_path
 
 METHODS = ["neighborhood", "glasso"]
@@ -104,6 +105,30 @@ def test_the_path_starts_at_the_emptiest_model_and_matches_cold_fits(method, wei
 def test_a_glasso_path_is_optimal_while_components_merge(X):
     path = fit_path(CopulaGraphicalModel(method="glasso", tol=1e-12), X, n_alphas=12, min_ratio=0.2)
     assert max(glasso_violation(model) for model in path) < 1e-4
+
+
+@pytest.mark.parametrize("X", [make_graph(200, 520).X, factor_data(150, 520)], ids=["sparse", "factors"])
+def test_a_large_glasso_loses_nothing_to_its_sweeps_in_single_precision(X):
+    path = fit_path(CopulaGraphicalModel(method="glasso", tol=1e-13), X, n_alphas=3, min_ratio=0.3)
+    assert glasso_violation(path[-1]) < 1e-5
+    assert path[-1].duality_gap_ < 1e-10
+
+
+def test_a_large_refit_matches_the_correlation_on_the_graph():
+    model = CopulaGraphicalModel().fit(make_graph(1000, 400).X)
+    assert_allclose(model.covariance_[model.adjacency_], model.correlation_[model.adjacency_], atol=1e-4)
+
+
+@pytest.mark.parametrize("value", [0.3, 0.499, 0.501, 0.7])
+def test_a_large_sparse_precision_is_shrunk_just_if_it_is_not_definite(value):
+    """A ring's least eigenvalue is 1 - 2 value."""
+    nodes = np.arange(399)
+    pairs = np.sort(np.append(nodes * 400 + nodes + 1, 399))
+    precision = Precision.definite(np.ones(400), pairs, np.full(400, value))
+    eigenvalues = np.linalg.eigvalsh(precision.dense())
+    assert (precision.values[0] == value) == (value < 0.5)
+    assert eigenvalues[0] > 0
+    assert precision.log_determinant == pytest.approx(np.log(eigenvalues).sum())
 
 
 @pytest.mark.parametrize("method", METHODS)
