@@ -17,7 +17,7 @@ STOP, IDLE_SPLIT, SPLIT, ADD = range(4)
 """An idle split does not pay for itself, and is made in the hope that its children's will."""
 
 # Merits that differ by less than this share are tied, and the first stands: rounding decides nothing.
-_TIE = 1e-8
+_TIE = 1e-5
 
 
 class Rules(NamedTuple):
@@ -78,7 +78,7 @@ def try_column(
                 whole[a, b] = one[a, b] + other[a, b]
             else:  # the cell's own moments are known, and its residuals are orthogonal to its terms
                 known = cells.moments[node["offset"] + a * n_terms + b] if a < n_terms else 0.0
-                other[a, b] = known - one[a, b] if a != b or known > (1 + 1e-9) * one[a, b] else 0.0
+                other[a, b] = known - one[a, b] if a != b or known > (1 + 1e-6) * one[a, b] else 0.0
     lighter = min(one[0, 0], other[0, 0])
     add_drop, add_rank = factorise(whole, n_terms, n_responses) if is_new else (0.0, rank)
     one_drop, one_rank = factorise(one, n_terms, n_responses)

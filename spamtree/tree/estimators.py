@@ -16,6 +16,7 @@ from spamtree.tree.forest import ForestFit, ForestProblem, ForestSettings
 from spamtree.tree.penalties import PENALTIES
 from spamtree.tree.settings import shared_settings
 from spamtree.tree.single import TreeFit, TreeProblem, TreeSettings
+from spamtree.tree.tuning import DegreeThenScaling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -172,9 +173,12 @@ class DyadicTreeRegressor(DyadicEstimator):
         return TreeProblem(sample, settings)
 
     def _default_selection(self, problem: TreeProblem) -> Any:
-        return CrossValidation(n_alphas=40) if problem.is_minimax else GCV(n_alphas=18, patience=2)
+        return DegreeThenScaling(
+            CrossValidation(n_alphas=40) if problem.is_minimax else GCV(n_alphas=18, patience=2)
+        )
 
     def _adopt(self, problem: TreeProblem, fit: TreeFit) -> None:
+        fit = problem.proved(fit)
         self._keep(problem, fit.variant, problem.model(fit), problem.drops(fit))
         self.objective_, self.optimality_gap_ = problem.objective(fit)
         self.searched_ = np.isin(np.arange(problem.n_candidates), problem.training.features.columns)
@@ -186,18 +190,18 @@ class DyadicForestRegressor(DyadicEstimator):
     Parameters
     ----------
     n_estimators : the number of trees.
-    alpha : the price of a coefficient in each tree, or None to tune it on the first three trees.
+    alpha : the price of a coefficient in each tree, or None to tune it on the first two trees.
     degree : the total degree of the leaves. ``"auto"`` chooses between 1 and 2.
     n_jobs : threads for trees and folds. The result does not depend on it.
     random_state : seeds the shifts and the folds.
 
     The other parameters, and the attributes, are those of `DyadicTreeRegressor`. ``n_leaves_`` is the total
-    over the trees, and ``objective_`` and ``optimality_gap_`` are their means.
+    over the trees, and ``objective_`` is their mean.
     """
 
     def __init__(
         self,
-        n_estimators: int = 24,
+        n_estimators: int = 16,
         *,
         alpha: float | None = None,
         degree: int | str = "auto",
@@ -246,8 +250,9 @@ class DyadicForestRegressor(DyadicEstimator):
         )
 
     def _default_selection(self, problem: ForestProblem) -> Any:
-        return GCV(n_alphas=9, patience=1)
+        return DegreeThenScaling(GCV(n_alphas=18, patience=2))
 
     def _adopt(self, problem: ForestProblem, fit: ForestFit) -> None:
-        model, drops, self.objective_, self.optimality_gap_ = problem.complete(fit)
+        model, drops, self.objective_ = problem.complete(fit)
+        self.optimality_gap_ = 0.0  # columns are free, so one pass prunes each tree exactly
         self._keep(problem, fit.variant, model, drops)

@@ -14,7 +14,7 @@ from spamtree.tree.greedy_pruning import whole_tree
 from spamtree.tree.growing import NO_OPENING, Growth, grow
 from spamtree.tree.leaves import credit
 from spamtree.tree.leftovers import find_leftovers
-from spamtree.tree.polynomials import terms_of
+from spamtree.tree.polynomials import max_active, terms_of
 from spamtree.tree.training import Training
 
 EXACT_FIT = 1e-12
@@ -39,7 +39,7 @@ class Grower:
     min_samples_split: float
     is_priced: bool = True
     patience: int = 1
-    n_known: int = 6
+    n_known: int = 5
 
     def entry_prices(self, naming: float = NAMING_PRICE) -> Floats:
         return self.training.feature_sizes(naming, _SCORING_PRICE)
@@ -81,7 +81,8 @@ class Grower:
         for turn in range(1 + _MAX_REGROWTHS):
             cells, residuals = self.tree(degree, entry_prices, opening=opening)
             trees.append(cells)
-            if not (self.is_priced and entry_prices.any()) or turn == _MAX_REGROWTHS:
+            has_room = cells.nodes["size"][0] < max_active(degree)
+            if not (self.is_priced and has_room and entry_prices.any()) or turn == _MAX_REGROWTHS:
                 break
             rows, prices = self.training.rows, entry_prices + _ADD_PRICE
             missed, opening = find_leftovers(self.data, rows, residuals, prices, self.training.max_level)

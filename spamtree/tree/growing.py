@@ -20,7 +20,7 @@ from spamtree.tree.actions import (
     weigh_priced,
 )
 from spamtree.tree.cells import LEAF, Cells, Data, allocate, describe, moments_within, place
-from spamtree.tree.least_squares import back_substitute, factorise, subtract_fit
+from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise, subtract_fit
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.survey import NO_CUT, find_cuts, promise, shortlist
 
@@ -29,8 +29,12 @@ NO_OPENING = -1
 
 _ENTRIES_PER_CALL = 20_000_000  # then Python gets a turn, so that Ctrl-C works
 _PARENT_FREEDOM = 5.0  # rows' worth of the parent's noise variance in a child's estimate
-_N_NEW = 2  # columns that the tree does not use yet get a trial if they rank this high
+_N_NEW = 2  # columns that the cell does not use yet get a trial if they rank this high
 _HURDLE = 0.4  # and promise this share of their price
+_LARGE_SHARE = 0.25  # in a cell with less of the rows, they cost more
+_MANY_ROWS = (
+    4_000  # with these the survey ranks well and trials are dear, so the first column that pays is added
+)
 
 
 class Growth(NamedTuple):
@@ -141,14 +145,19 @@ def _choose(
         return STOP, 0, 0, 0
     cuts, bits = find_cuts(data.codes, rows, growth.shifts)
     may_split, is_random = weight >= rules.min_samples_split, len(growth.draws) > 0
+    # A noise column gets a chance in every cell, and the best of k chances gains about 2 log k more.
+    # With 3 in place of 2, its chances at all depths have a finite sum.
+    surcharge = 3 * max(np.log(_LARGE_SHARE * cells.nodes[0]["weight"] / weight), 0.0)
     best_action, best_merit, best = np.int64(STOP), 0.0, np.int64(0)
-    for feature in _candidates(data.codes, rules, growth, rows, frame, cuts, bits, node["noise"]):
+    for feature in _candidates(
+        data.codes, rules, growth, rows, frame, cuts, bits, node["noise"], cells.active[cell, :size]
+    ):
         slot, turn = place(cells.active[cell], size, feature), 2 * ((cell * 16 + size) * len(cuts) + feature)
         if slot == len(terms.counts) - 1 or (slot < size and (best_action == ADD and rules.is_priced)):
             continue
         trial = try_column(data, terms, cells, cell, rows, frame, slot, cuts[feature], rank)
         if rules.is_priced:
-            price = growth.entry_prices[feature]
+            price = growth.entry_prices[feature] + surcharge * (growth.entry_prices[feature] > 0)
             action, merit, drop = weigh_priced(trial, rules, price, node["noise"], freedom, may_split)
         else:
             n_terms = terms.counts[max(size, slot + 1)]
@@ -159,6 +168,8 @@ def _choose(
             merit = -drop / np.log(growth.draws[turn % len(growth.draws)])
         if is_better(action, merit, best_action, best_merit, rules.is_priced):
             best_action, best_merit, best = action, merit, feature
+        if best_action == ADD and rules.is_priced and weight > _MANY_ROWS and not is_random:
+            break
     if (
         cell == 0
         and growth.opening != NO_OPENING
@@ -188,14 +199,22 @@ def _fit(terms: Terms, cells: Cells, cell: int, frame: Floats) -> tuple[int, flo
     subtract_fit(frame, terms, len(kept), n_responses, factor)
     borrowed = _PARENT_FREEDOM if cell > 0 else 0.0
     error, freedom = max(node["total"] - explained, 0.0), max(node["weight"] - rank + borrowed, 1e-9)
-    is_exact = error <= 1e-13 * node["total"]
+    is_exact = error <= NEGLIGIBLE * node["total"]
     node["noise"] = 0.0 if is_exact else (error + borrowed * cells.nodes[node["parent"]]["noise"]) / freedom
     return rank, freedom
 
 
 @inlined
 def _candidates(
-    codes: Ints, rules: Rules, growth: Growth, rows: Ints, frame: Floats, cuts: Ints, bits: Ints, noise: float
+    codes: Ints,
+    rules: Rules,
+    growth: Growth,
+    rows: Ints,
+    frame: Floats,
+    cuts: Ints,
+    bits: Ints,
+    noise: float,
+    active: Ints,
 ) -> Ints:
     """The columns that get a trial."""
     if not rules.is_priced:
@@ -207,8 +226,9 @@ def _candidates(
     scores = promise(codes, rows, growth.shifts, bits, frame, len(growth.residuals))
     hurdles = np.empty(len(cuts))
     for feature in range(len(cuts)):
+        scores[feature] = max(scores[feature], 1e-6 * noise)  # so that rounding does not order the hopeless
         hurdles[feature] = _HURDLE * noise * growth.entry_prices[feature]
-    return shortlist(scores, cuts, hurdles, rules.n_known, _N_NEW)
+    return shortlist(scores, cuts, hurdles, active, rules.n_known, _N_NEW)
 
 
 @inlined

@@ -14,8 +14,8 @@ from spamtree.compiling import inlined
 from spamtree.tree.polynomials import Terms
 
 _BLOCK = 128
-# A term is left out when the terms before it explain all but this share of it.
-_DEPENDENT = 1e-10
+NEGLIGIBLE = 1e-8
+"""If a fit leaves less than this share of a term or a response, the rest is taken for rounding."""
 
 
 @inlined
@@ -66,7 +66,7 @@ def factorise(moments: Floats, n_terms: int, n_responses: int) -> tuple[float, i
         pivot = moments[b, b]
         for c in range(b):
             pivot -= moments[b, c] ** 2
-        is_independent = pivot > _DEPENDENT * moments[b, b]
+        is_independent = pivot > NEGLIGIBLE * moments[b, b]
         inverse = moments[b, b] = 1.0 / np.sqrt(pivot) if is_independent else 0.0
         rank += is_independent
         for a0 in range(b + 1, last + 1, 4):  # four lines at once share their loads of line b

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import Cells, leaf_error, moments_within
-from spamtree.tree.least_squares import back_substitute, factorise
+from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise
 from spamtree.tree.polynomials import Terms, substitute
 from spamtree.tree.pruning import IS_LEAF, IS_SPLIT, UNREACHED
 
@@ -57,7 +57,8 @@ def fit_cells(
             error, rank = leaf_error(cells, terms, cell, choices[cell]["mask"])
             freedom = max(node["weight"] - rank, 1e-9)
             borrowed = max(_LEAST_FREEDOM - freedom, 0.0) if cell > 0 else 0.0
-            noise = noises[cell] = (error + borrowed * noises[parent]) / (freedom + borrowed)
+            unexplained = error if error > NEGLIGIBLE * node["total"] else 0.0
+            noise = noises[cell] = (unexplained + borrowed * noises[parent]) / (freedom + borrowed)
             departure = node["total"] + _shift_to_prior(moments, kept, own) - error
             signal = max(departure - rank * noise, 0.0) + _LEAST_SIGNAL * noise * node["weight"]
             ridge, excess = _RIDGE * noise / signal if noise > 0 else 0.0, _EXCESS * rank * noise

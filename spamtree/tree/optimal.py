@@ -42,7 +42,8 @@ class OptimalSearch:
             for chosen in combinations(optional, count)
         ]
 
-    def cheapest(self, price: float) -> tuple[Cells, Pruning]:
+    def cheapest(self, price: float, budget: int) -> tuple[Cells, Pruning]:
+        """Always proved, since the size of the lattice already limits the work."""
         penalty, finest = self._penalty, self._grower.training.max_level
         costs, moves = np.empty(len(self._lattice.errors)), np.empty(len(self._lattice.errors), np.int8)
         ceiling = np.inf

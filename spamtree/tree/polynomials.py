@@ -30,6 +30,7 @@ class Terms(NamedTuple):
     """``counts[r]`` terms involve only the first ``r`` slots."""
 
 
+@cache
 def max_active(degree: int) -> int:
     """How many columns a leaf of this degree can hold."""
     return max(size for size in range(MAX_ACTIVE + 1) if comb(size + degree, degree) <= MAX_TERMS)

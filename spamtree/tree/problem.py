@@ -62,7 +62,7 @@ class DyadicProblem(ABC, Generic[SettingsT, SearchT]):
     def _new_grower(self, scaling: str) -> Grower: ...
 
     @abstractmethod
-    def _new_search(self, grower: Grower, degree: int) -> SearchT: ...
+    def _new_search(self, grower: Grower, variant: Variant) -> SearchT: ...
 
     def grower(self, scaling: str) -> Grower:
         if self._grower is None or self._grower[0] != scaling:
@@ -73,19 +73,23 @@ class DyadicProblem(ABC, Generic[SettingsT, SearchT]):
     def search(self, variant: Variant) -> SearchT:
         if self._search is None or self._search[0] != variant:
             self._search = None
-            self._search = (variant, self._new_search(self.grower(variant["scaling"]), variant["degree"]))
+            self._search = (variant, self._new_search(self.grower(variant["scaling"]), variant))
         return self._search[1]
 
     def subset(self, rows: Ints) -> Self:
         return type(self)(self.sample.take(rows), replace(self.settings, verbose=0))
 
     def scorer(self, held_out: Sample) -> Callable[[Any], float]:
-        return lambda fit: self.training.unit * self.error(self.model(fit), held_out) / held_out.total_weight
+        assert held_out.y is not None
+        responses, training = held_out.y.reshape(len(held_out.y), -1), self.training
 
-    def error(self, model: Model, sample: Sample) -> float:
-        assert sample.y is not None
-        residuals = sample.y.reshape(len(sample.y), -1) - model.predict(sample.table)
-        return float(sample.weights @ ((residuals / self.training.response_scales) ** 2).sum(axis=1))
+        def score(fit: Any) -> float:
+            residuals = (responses - self.model(fit).predict(held_out.table)) / training.response_scales
+            return (
+                training.unit * float(held_out.weights @ (residuals**2).sum(axis=1)) / held_out.total_weight
+            )
+
+        return score
 
     def price(self, alpha: float) -> float:
         return min(alpha * self.training.n_responses / self.training.unit, BARE_PRICE)

@@ -6,6 +6,9 @@ a withdrawn column must go), and lets each leaf give back the columns that it ad
 Once the set of columns and the finest level are fixed, the cost adds over leaves, and one pass from the
 leaves to the root minimises it. With some columns undecided, the same pass gives a lower bound if they may
 be fitted and split on for nothing. The search branches on a column that the bound's own tree used.
+
+The worst case is exponential. Once a budget is spent, each open branch is finished by passes with its
+undecided columns all in and all out, and its bound goes into the reported gap.
 """
 
 from __future__ import annotations
@@ -17,12 +20,10 @@ from numpy.typing import NDArray
 
 from spamtree.arrays import Ints
 from spamtree.compiling import compiled, inlined
-from spamtree.tree.cells import LEAF, Cells, leaf_error, place
+from spamtree.tree.cells import LEAF, Cells, moments_within, place
+from spamtree.tree.least_squares import factorise
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
-
-MAX_VISITS = 3_000_000
-"""After this many visits to cells, a search stops branching and reports its gap."""
 
 UNREACHED, IS_LEAF, IS_SPLIT = range(3)
 CHOICE = np.dtype([("role", "i8"), ("mask", "i8")])
@@ -34,6 +35,7 @@ _VISIT = np.dtype(
     [("allowed", "i8"), ("certain", "i8"), ("mask", "i8"), ("role", "i8"), ("cost", "f8"), ("floor", "f8")]
 )
 _TIE = 1e-12
+_WORK_PER_FIT = 20
 
 
 class Pruning(NamedTuple):
@@ -44,12 +46,26 @@ class Pruning(NamedTuple):
     size: float
     bound: float
 
+    @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.choices["role"] == IS_LEAF))
+
     def cost(self, price: float) -> float:
         return self.error + price * self.size
 
     def gap(self, price: float) -> float:
         """How far above the least cost this one may be; exactly 0 if it is proved to be the least."""
         return self.cost(price) - self.bound if self.bound < self.cost(price) * (1 - 1e-9) else 0.0
+
+
+def kept_features(cells: Cells, pruning: Pruning) -> Ints:
+    """The features that a pruning keeps, in order."""
+    reached = np.flatnonzero(pruning.choices["mask"])
+    masks = pruning.choices["mask"][reached]
+    slots = np.arange(int(masks.max(initial=0)).bit_length())
+    return np.flatnonzero(
+        np.bincount(cells.active[reached, : len(slots)][(masks[:, None] >> slots) & 1 == 1])
+    )
 
 
 class Workspace(NamedTuple):
@@ -71,11 +87,15 @@ def workspace(cells: Cells, n_features: int) -> Workspace:
 
 
 def prune_exactly(
-    cells: Cells, terms: Terms, penalty: Penalty, space: Workspace, price: float, ceiling: float = np.inf
+    cells: Cells, terms: Terms, penalty: Penalty, space: Workspace, price: float, ceiling: float, budget: int
 ) -> Pruning:
-    """Minimise ``error + price * size``. If nothing costs less than ``ceiling``, the error is infinite."""
+    """Minimise ``error + price * size``. If nothing costs less than ``ceiling``, the error is infinite.
+
+    Costing a leaf of q coefficients takes about q^2 from the ``budget``, whether or not it is remembered, so
+    that the result does not depend on earlier searches.
+    """
     choices = np.zeros(len(cells.nodes), CHOICE)
-    return Pruning(choices, *_search(cells, terms, penalty, space, price, ceiling, MAX_VISITS, choices))
+    return Pruning(choices, *_search(cells, terms, penalty, space, price, ceiling, budget, choices))
 
 
 @compiled
@@ -95,32 +115,31 @@ def _search(
     for level in range(0 if penalty.is_minimax else finest, finest + 1):
         for cell in range(len(choices)):
             space.visits[cell]["floor"] = price * (penalty.per_leaf + penalty.per_coefficient)
-        depth, is_closed = np.int64(0), np.bool_(False)
+        depth, assumed = np.int64(0), np.int64(UNDECIDED)
         while depth >= 0:
             features = 0.0
             for turn in range(depth):
                 features += penalty.per_feature[trail[turn]] * (states[trail[turn]] == IN)
-            is_first = depth == 0 and not is_closed
-            leaves, visited = _relax(cells, terms, penalty, space, price, level, is_first, is_closed)
-            bound, budget = leaves + price * shared_size(penalty, features, level), budget - visited
+            is_first = depth == 0 and assumed == UNDECIDED
+            leaves, work = _relax(cells, terms, penalty, space, price, level, is_first, assumed)
+            bound, budget = leaves + price * shared_size(penalty, features, level), budget - work
             branch = -1
             if bound < ceiling * (1 - _TIE):
                 error, size, branch = _settle(cells, terms, penalty, space)
                 if error + price * size < ceiling * (1 - _TIE):
                     best_error, best_size, ceiling = error, size, error + price * size
                     _record(cells, space, choices)
-            is_open = branch >= 0 and bound < ceiling * (1 - _TIE)
-            # If no further column can pay for itself, one pass without any of them finishes this branch.
-            is_closed = (
-                is_open and leaves + price * shared_size(penalty, features + cheapest, level) >= ceiling
-            )
-            if is_open and not is_closed and budget <= 0:
-                unproved, is_closed = min(unproved, bound), True
-            if is_open and not is_closed:
+            if assumed == IN:
+                assumed = OUT
+            elif assumed == OUT or branch < 0 or bound >= ceiling * (1 - _TIE):
+                depth, assumed = _backtrack(states, trail, depth), UNDECIDED
+            elif leaves + price * shared_size(penalty, features + cheapest, level) >= ceiling:
+                assumed = OUT  # no further column can pay for itself
+            elif budget <= 0:
+                unproved, assumed = min(unproved, bound), IN
+            else:
                 trail[depth], states[branch] = branch, IN
                 depth += 1
-            elif not is_closed:
-                depth = _backtrack(states, trail, depth)
     return best_error, best_size, min(unproved, ceiling)
 
 
@@ -158,14 +177,14 @@ def _relax(
     price: float,
     level: int,
     is_first: bool,
-    is_closed: bool,
+    assumed: int,
 ) -> tuple[float, int]:
-    """The least cost of leaves, with undecided columns free, or out if ``is_closed``; and the cells visited.
+    """The least cost of leaves, with undecided columns in the ``assumed`` state; and the work that it took.
 
     Deciding a column only raises costs, so those of the first pass tell later ones where not to descend.
     """
     nodes, visits, queue, states = cells.nodes, space.visits, space.queue, space.states
-    queue[0], head, count = 0, 0, 1
+    queue[0], head, count, work = 0, 0, 1, 0
     while head < count:
         cell, head = queue[head], head + 1
         node, visit = nodes[cell], visits[cell]
@@ -174,26 +193,16 @@ def _relax(
             parent, above = nodes[node["parent"]], visits[node["parent"]]
             allowed, certain, first = above["allowed"], above["certain"] | 1 << parent["slot"], parent["size"]
         for slot in range(first, node["size"]):
-            state = states[cells.active[cell, slot]]
-            allowed |= (state == IN or (state == UNDECIDED and not is_closed)) << slot
+            state = states[cells.active[cell, slot]] or assumed
+            allowed |= (state != OUT) << slot
             certain |= (state == IN) << slot
-        visit["allowed"], visit["certain"], visit["role"], visit["cost"] = allowed, certain, IS_LEAF, np.inf
-        for size in range(node["inherited"], node["size"] + 1):
-            kept, newest = (1 << size) - 1, (1 << size >> 1) * (size > node["inherited"])
-            if newest & ~allowed:
-                continue
-            cost, rank = recall(cells, terms, space.memo, cell, allowed & kept)
-            if penalty.per_coefficient > 0 and (certain & kept) | newest != allowed & kept:
-                rank = recall(cells, terms, space.memo, cell, (certain & kept) | newest)[1]
-            cost += price * leaf_size(penalty, rank)
-            if cost < visit["cost"] * (1 - _TIE):
-                visit["cost"], visit["mask"] = cost, allowed & kept
+        visit["allowed"], visit["certain"], visit["role"] = allowed, certain, IS_LEAF
+        work += _cost_as_leaf(cells, terms, penalty, space, price, cell)
         left = node["left"]
         if left == LEAF or nodes[left]["level"] > level:
             continue
-        state = states[cells.active[left, node["slot"]]]
         may_pay = visits[left]["floor"] + visits[left + 1]["floor"] < visit["cost"]
-        if may_pay and (state == IN or (state == UNDECIDED and not is_closed)):
+        if may_pay and (states[cells.active[left, node["slot"]]] or assumed) != OUT:
             visit["role"], queue[count], queue[count + 1] = IS_SPLIT, left, left + 1
             count += 2
     for turn in range(count - 1, -1, -1):
@@ -206,7 +215,40 @@ def _relax(
                 visit["role"] = IS_LEAF
         if is_first:
             visit["floor"] = visit["cost"]
-    return visits[0]["cost"], count
+    return visits[0]["cost"], work
+
+
+@inlined
+def _cost_as_leaf(
+    cells: Cells, terms: Terms, penalty: Penalty, space: Workspace, price: float, cell: int
+) -> int:
+    """Give a visit the cheapest of its cell's fits, paying only for certain columns. Returns the work."""
+    node, visit, work = cells.nodes[cell], space.visits[cell], 0
+    visit["cost"] = np.inf
+    for size in range(node["size"], node["inherited"] - 1, -1):
+        kept, newest = (1 << size) - 1, (1 << size >> 1) * (size > node["inherited"])
+        if newest & ~visit["allowed"]:
+            continue
+        fitted, paid = visit["allowed"] & kept, visit["certain"] & kept | newest
+        cost, rank = recall(cells, terms, space.memo, cell, fitted)
+        work = max(work, rank**2) + _WORK_PER_FIT
+        if penalty.per_coefficient > 0 and paid != fitted:
+            if rank == _count_terms(terms, fitted):  # then no term of fewer columns is dependent either
+                rank = _count_terms(terms, paid)
+            else:
+                rank = recall(cells, terms, space.memo, cell, paid)[1]
+        cost += price * leaf_size(penalty, rank)
+        if cost <= visit["cost"] * (1 + _TIE):
+            visit["cost"], visit["mask"] = cost, fitted
+    return work
+
+
+@inlined
+def _count_terms(terms: Terms, mask: int) -> int:
+    n_columns = 0
+    while mask:
+        mask, n_columns = mask & (mask - 1), n_columns + 1
+    return terms.counts[n_columns]
 
 
 @inlined
@@ -217,13 +259,32 @@ def leaf_size(penalty: Penalty, rank: int) -> float:
 
 @inlined
 def recall(cells: Cells, terms: Terms, memo: NDArray[np.void], cell: int, mask: int) -> tuple[float, int]:
-    """`leaf_error`, through a cache in which a newcomer overwrites whatever shares its place."""
+    """`leaf_error`, through a cache in which a newcomer overwrites whatever shares its place.
+
+    A factorisation also holds the fits without the newest columns, so those are stored on the way.
+    """
     mask = mask if len(terms.stem) > 1 else 0
-    entry = memo[((mask * 0x2545F4914F6CDD1D + cell * 0x1B03738712FAD5C9) >> 36) & (len(memo) - 1)]
-    if entry["key"] != cell + 1 or entry["mask"] != mask:
-        entry["key"], entry["mask"] = cell + 1, mask
-        entry["error"], entry["rank"] = leaf_error(cells, terms, cell, mask)
-    return entry["error"], entry["rank"]
+    entry = memo[_place(cell, mask, len(memo))]
+    if entry["key"] == cell + 1 and entry["mask"] == mask:
+        return entry["error"], entry["rank"]
+    factor, kept = moments_within(cells, terms, cell, mask)
+    factorise(factor, len(kept), len(factor) - len(kept))
+    node = cells.nodes[cell]
+    error, rank, term = node["total"], 0, 0
+    for size in range(node["inherited"], node["size"] + 1):
+        while term < len(kept) and kept[term] < terms.counts[size]:
+            for line in range(len(kept), len(factor)):
+                error = max(error - factor[line, term] ** 2, 0.0)
+            rank, term = rank + (factor[term, term] > 0), term + 1
+        older = mask & (1 << size) - 1
+        entry = memo[_place(cell, older, len(memo))]
+        entry["key"], entry["mask"], entry["error"], entry["rank"] = cell + 1, older, error, rank
+    return error, rank
+
+
+@inlined
+def _place(cell: int, mask: int, n_places: int) -> int:
+    return ((mask * 0x2545F4914F6CDD1D + cell * 0x1B03738712FAD5C9) >> 36) & (n_places - 1)
 
 
 @inlined

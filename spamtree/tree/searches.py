@@ -16,12 +16,16 @@ from spamtree.tree.pruning import Pruning, prune_exactly, workspace
 BARE_PRICE = 1e30
 """A price at which only the bare root is left."""
 
-_MAX_CROSSINGS = 200
+QUICK, THOROUGH = 100_000, 100_000_000
+"""Budgets for the exact prune: at each point that tuning visits, and for the tree that the user gets."""
+
+_MOST_CELLS_FOR_GREEDY = 1_000  # its time is quadratic
+_PROBES = (*8.0 ** -np.arange(2, 8), 0.0)
 
 
 class TreeSearch(Protocol):
-    def cheapest(self, price: float) -> tuple[Cells, Pruning]:
-        """The tree with the least ``error + price * size``."""
+    def cheapest(self, price: float, budget: int) -> tuple[Cells, Pruning]:
+        """The tree with the least ``error + price * size``, or the best that the budget finds."""
 
 
 class PruningSearch:
@@ -31,13 +35,18 @@ class PruningSearch:
         self.trees, self._terms, self._penalty, self._is_exact = trees, terms, penalty, is_exact
         self._spaces = [workspace(cells, len(penalty.per_feature)) for cells in trees]
 
-    def cheapest(self, price: float) -> tuple[Cells, Pruning]:
+    def cheapest(self, price: float, budget: int) -> tuple[Cells, Pruning]:
         ceiling = bound = np.inf
         for cells, space in zip(self.trees, self._spaces, strict=True):
             arguments = (cells, self._terms, self._penalty, space, price)
-            prunings = [prune_exactly(*arguments, ceiling)] if self._is_exact else []
-            # An exact prune that ran out of work must still be no costlier than the greedy one.
-            if not prunings or prunings[0].bound < min(ceiling, prunings[0].cost(price)) * (1 - 1e-9):
+            prunings = [prune_exactly(*arguments, ceiling, budget)] if self._is_exact else []
+            # A thorough prune that ran out of work should still be no costlier than the paper's.
+            is_checked = (
+                budget > QUICK and self._penalty.is_minimax and len(cells.nodes) <= _MOST_CELLS_FOR_GREEDY
+            )
+            if not prunings or (
+                is_checked and prunings[0].bound < min(ceiling, prunings[0].cost(price)) * (1 - 1e-9)
+            ):
                 prunings.append(prune_greedily(*arguments))
             bound = min(bound, prunings[0].bound)
             for pruning in prunings:
@@ -50,12 +59,17 @@ def top_price(search: TreeSearch) -> float:
     """The least price at which the bare root is cheapest, or 0 if it always is.
 
     Each tree's cost is a line in the price. Moving to where the cheapest line crosses the root's reaches the
-    last crossing in a few steps (Dinkelbach's method).
+    last crossing in a few steps (Dinkelbach's method). It starts from a high price, where searching is quick.
     """
-    root, price = search.cheapest(BARE_PRICE)[1], 0.0
-    for _ in range(_MAX_CROSSINGS):
-        tree = search.cheapest(price)[1]
-        if tree.size <= root.size * (1 + 1e-9) or tree.error >= root.error * (1 - 1e-12):
-            break
+    root = search.cheapest(BARE_PRICE, QUICK)[1]
+
+    def rival(price: float) -> Pruning | None:
+        tree = search.cheapest(price, QUICK)[1]
+        is_rival = tree.size > root.size * (1 + 1e-9) and tree.error < root.error * (1 - 1e-12)
+        return tree if is_rival else None
+
+    price, tree = 0.0, next(filter(None, (rival(share * root.error) for share in _PROBES)), None)
+    while tree is not None:
         price = (root.error - tree.error) / (tree.size - root.size) * (1 + 1e-9)
+        tree = rival(price)
     return price

@@ -21,8 +21,8 @@ from spamtree.tree.optimal_screen import screen_for_optimum
 from spamtree.tree.penalties import LEAF_SIZE, Penalty, coefficient_penalty, minimax_penalty
 from spamtree.tree.polynomials import terms_of
 from spamtree.tree.problem import DyadicProblem
-from spamtree.tree.pruning import IS_LEAF, Pruning
-from spamtree.tree.searches import PruningSearch, TreeSearch, top_price
+from spamtree.tree.pruning import IS_LEAF, Pruning, kept_features
+from spamtree.tree.searches import QUICK, THOROUGH, PruningSearch, TreeSearch, top_price
 from spamtree.tree.settings import Settings
 
 
@@ -42,6 +42,7 @@ class TreeFit:
     alpha: float
     selected: Ints
     variant: Variant
+    search: TreeSearch
     cells: Cells
     pruning: Pruning
     models: list[Model] = field(default_factory=list)
@@ -62,13 +63,23 @@ class TreeProblem(DyadicProblem[TreeSettings, TreeSearch]):
     def solve(self, alphas: Iterable[float], variant: Variant) -> Iterator[TreeFit]:
         search, fit = self.search(variant), None
         for alpha in alphas:
-            cells, pruning = search.cheapest(self.price(alpha))
+            cells, pruning = search.cheapest(self.price(alpha), QUICK)
             if fit is not None and (pruning.error, pruning.size) == (fit.pruning.error, fit.pruning.size):
                 fit = replace(fit, alpha=alpha, pruning=fit.pruning._replace(bound=pruning.bound))
             else:
-                selected = np.unique(self.training.features.columns[_features(cells, pruning)])
-                fit = TreeFit(alpha, selected, variant, cells, pruning)
+                fit = TreeFit(alpha, self._columns(cells, pruning), variant, search, cells, pruning)
             yield fit
+
+    def proved(self, fit: TreeFit) -> TreeFit:
+        """A fit that tuning left with a gap, searched again with the full budget."""
+        price, degree, search = self.price(fit.alpha), fit.variant["degree"], fit.search
+        if not fit.pruning.gap(price):
+            return fit
+        if self.settings.prune == "greedy" and isinstance(search, PruningSearch):
+            exact = PruningSearch(search.trees, terms_of(degree), self._penalty(degree))
+            return replace(fit, pruning=fit.pruning._replace(bound=exact.cheapest(price, THOROUGH)[1].bound))
+        cells, pruning = search.cheapest(price, THOROUGH)
+        return TreeFit(fit.alpha, self._columns(cells, pruning), fit.variant, search, cells, pruning)
 
     def deviance(self, fit: TreeFit) -> float:
         return self.gaussian_deviance(fit.pruning.error)
@@ -82,7 +93,7 @@ class TreeProblem(DyadicProblem[TreeSettings, TreeSearch]):
             size += LEAF_SIZE * np.count_nonzero(
                 (choices["role"] == IS_LEAF) & (fit.cells.nodes["weight"] > 0)
             )
-            size += self.training.feature_sizes()[_features(fit.cells, fit.pruning)].sum()
+            size += self.training.feature_sizes()[kept_features(fit.cells, fit.pruning)].sum()
         return self.training.n_responses * float(size - LEAF_SIZE)
 
     def strengths(self, fit: TreeFit) -> Floats:
@@ -105,12 +116,12 @@ class TreeProblem(DyadicProblem[TreeSettings, TreeSearch]):
 
     def objective(self, fit: TreeFit) -> tuple[float, float]:
         """The objective in the data's units, and how far above the optimum it may be."""
-        pruning, price, degree = fit.pruning, self.price(fit.alpha), fit.variant["degree"]
-        if self.settings.prune == "greedy" and isinstance(search := self.search(fit.variant), PruningSearch):
-            exact = PruningSearch(search.trees, terms_of(degree), self._penalty(degree))
-            pruning = pruning._replace(bound=exact.cheapest(price)[1].bound)
+        pruning, price = fit.pruning, self.price(fit.alpha)
         penalty = fit.alpha * self.training.n_responses * pruning.size / self.sample.total_weight
         return pruning.error * self.per_row + penalty, pruning.gap(price) * self.per_row
+
+    def _columns(self, cells: Cells, pruning: Pruning) -> Ints:
+        return np.unique(self.training.features.columns[kept_features(cells, pruning)])
 
     def _penalty(self, degree: int) -> Penalty:
         training = self.training
@@ -124,8 +135,8 @@ class TreeProblem(DyadicProblem[TreeSettings, TreeSearch]):
         data = self.training.data(scaling)
         return Grower(self.training, data, self.settings.min_samples_split, is_priced=not self.is_minimax)
 
-    def _new_search(self, grower: Grower, degree: int) -> TreeSearch:
-        settings = self.settings
+    def _new_search(self, grower: Grower, variant: Variant) -> TreeSearch:
+        settings, degree = self.settings, variant["degree"]
         if settings.search == "optimal":
             return OptimalSearch(grower, terms_of(degree), self._penalty(degree))
         if settings.search == "greedy":
@@ -140,14 +151,6 @@ class TreeProblem(DyadicProblem[TreeSettings, TreeSearch]):
                 description="trials",
             )
         return PruningSearch(trees, terms_of(degree), self._penalty(degree), settings.prune == "exact")
-
-
-def _features(cells: Cells, pruning: Pruning) -> Ints:
-    """The features that a pruning keeps."""
-    reached = np.flatnonzero(pruning.choices["mask"])
-    masks = pruning.choices["mask"][reached]
-    slots = np.arange(int(masks.max(initial=0)).bit_length())
-    return np.unique(cells.active[reached, : len(slots)][(masks[:, None] >> slots) & 1 == 1])
 
 
 def _random_tree(shared: tuple[Grower, int, int], trial: int) -> Cells:

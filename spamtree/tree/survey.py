@@ -75,14 +75,18 @@ def _explained(histogram: Floats, j: int) -> float:
 
 
 @inlined
-def shortlist(scores: Floats, cuts: Ints, hurdles: Floats, n_known: int, n_new: int) -> Ints:
-    """The most promising of the columns that clear a hurdle, then of those that have none."""
+def shortlist(scores: Floats, cuts: Ints, hurdles: Floats, active: Ints, n_known: int, n_new: int) -> Ints:
+    """The most promising of the inactive columns that clear their hurdle, then of those that have none."""
     chosen, count = np.empty(n_known + n_new, np.int64), 0
     for turn in range(n_known + n_new):
         best, margin = -1, 0.0 if turn < n_new else -1.0
         for j in range(len(scores)):
-            is_open = cuts[j] != NO_CUT and (hurdles[j] == 0.0) == (turn >= n_new)
-            if is_open and scores[j] - hurdles[j] > margin + 1e-9 * abs(margin):
+            if cuts[j] == NO_CUT or scores[j] - hurdles[j] <= margin + 1e-9 * abs(margin):
+                continue
+            is_open = turn < n_new or hurdles[j] == 0.0
+            for feature in active:
+                is_open &= turn >= n_new or feature != j
+            if is_open:
                 best, margin = j, scores[j] - hurdles[j]
         if best >= 0:
             chosen[count], scores[best] = best, -np.inf
