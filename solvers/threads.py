@@ -30,7 +30,9 @@ def predictions(estimator, data, n_jobs):
 
 
 def frequencies(estimator, data, n_jobs):
-    return stability_selection(estimator(), data.X, data.y, n_pairs=10, n_jobs=n_jobs).frequencies
+    return stability_selection(
+        estimator(), data.X, data.y, max_selected=10, n_jobs=n_jobs
+    ).frequencies
 
 
 def edges(estimator, data, n_jobs):
@@ -48,8 +50,8 @@ CASES = {
     "small-additive-folds": (predictions, ADDITIVE_FOLDS, make_additive, 1000, 1000),
     "tree-folds": (predictions, TREE_FOLDS, make_additive, 30_000, 50),
     "graph-folds": (edges, partial(CopulaGraphicalModel, selection="cv"), make_graph, 1000, 300),
-    "additive-subsamples": (frequencies, SparseAdditiveRegressor, make_additive, 20_000, 200),
-    "tree-subsamples": (frequencies, DyadicTreeRegressor, make_additive, 20_000, 50),
+    "additive-subsamples": (frequencies, SparseAdditiveRegressor, make_additive, 5000, 100),
+    "tree-subsamples": (frequencies, DyadicTreeRegressor, make_additive, 2000, 50),
     "graph-subsamples": (edges, STARS, make_graph, 500, 400),
     "forest": (predictions, DyadicForestRegressor, make_additive, 20_000, 50),
     "copula-nodes": (edges, partial(CopulaGraphicalModel, method="neighborhood"), make_graph, 500, 1500),

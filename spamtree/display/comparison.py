@@ -7,8 +7,8 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from spamtree.display.selection import label_log_axis
 from spamtree.display.text import plain
 from spamtree.model_selection.comparison import Comparison
 from spamtree.model_selection.study import RateStudy
@@ -48,27 +48,24 @@ def plot_rates(study: RateStudy, ax: Axes | None) -> Axes:
         risks = study.table[study.table["estimator"] == name].groupby(study.vary)["risk"]
         means = risks.mean()
         handles.append(ax.errorbar(means.index, means, risks.sem().fillna(0), fmt="o-", markersize=4))
-        labels.append(f"{plain(name)}: {exponent:.2f}")
+        labels.append(f"{plain(name)}: {exponent:z.2f}")
     lowest = study.table.groupby([study.vary, "estimator"])["risk"].mean().groupby(study.vary).min()
     values = lowest.index.to_numpy(float)
     if not np.isnan(study.theory):
         guide = values**study.theory
         handles += ax.plot(values, 0.8 * (lowest / guide).min() * guide, "--", color="0.4", linewidth=1)
-        labels.append(f"theory: {study.theory:.2f}")
+        labels.append(f"expected: {study.theory:.2f}")
     ax.set(
         xscale="log",
         yscale="log",
         xlabel=_AXIS_LABELS.get(study.vary, plain(study.vary)),
         ylabel="excess risk",
     )
+    bottom, top = ax.get_ylim()
+    ax.set_ylim(top=top * (top / bottom) ** (0.06 * len(labels)))  # room for the legend
     ticks = values[:: (len(values) + 5) // 6]
     ax.set_xticks(ticks, [f"{tick:,g}" for tick in ticks])
-    if np.log10(ax.get_ylim()[1] / ax.get_ylim()[0]) > 0.6:
-        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-        ax.yaxis.set_minor_formatter(NullFormatter())
-    else:
-        ax.yaxis.set_minor_formatter(StrMethodFormatter("{x:.3g}"))
-    ax.yaxis.set_major_formatter(StrMethodFormatter("{x:.3g}"))
     ax.set_xticks([], minor=True)
+    label_log_axis(ax.yaxis, bottom, top)
     ax.legend(handles, labels, title="slope", frameon=False, fontsize="small")
     return ax

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Sequence
 
 import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 from spamtree.arrays import Floats
 from spamtree.display.text import plain
@@ -20,7 +22,7 @@ _MOST_ROWS = 40
 
 def plot_selection(selection: Selection, ax: Axes | None) -> Axes:
     """A line for each variant, with a band of one standard error around the chosen one."""
-    ax = _path_axes(ax, selection.measure)
+    ax = _path_axes(ax, selection.measure, np.concatenate([curve.alphas for curve in selection.curves]))
     for index, curve in enumerate(selection.curves):
         shown = np.isfinite(curve.scores)
         if not shown.any():
@@ -35,14 +37,14 @@ def plot_selection(selection: Selection, ax: Axes | None) -> Axes:
     ax.plot(
         selection.alpha, selection.score, "o", color="black", fillstyle="none", markersize=11, label="chosen"
     )
-    ax.set_title(plain(f"Tuned by {selection.criterion}"))
+    ax.set_title(plain(textwrap.fill(f"Tuned by {selection.criterion}", 45)))
     ax.legend(frameon=False, fontsize="small")
     return ax
 
 
 def plot_sizes(alphas: Floats, sizes: Sequence[int], label: str, ax: Axes | None) -> Axes:
     """How the model grows as the penalty falls."""
-    ax = _path_axes(ax, label)
+    ax = _path_axes(ax, label, alphas)
     ax.plot(alphas, sizes, ".-", drawstyle="steps-post")
     ax.yaxis.set_major_locator(MaxNLocator(integer=True))
     return ax
@@ -50,7 +52,7 @@ def plot_sizes(alphas: Floats, sizes: Sequence[int], label: str, ax: Axes | None
 
 def plot_strengths(alphas: Floats, strengths: Floats, names: Sequence[str], ax: Axes | None) -> Axes:
     """A line for each column; the strongest over the whole path are coloured and named."""
-    ax = _path_axes(ax, "strength")
+    ax = _path_axes(ax, "strength", alphas)
     order = np.argsort(-strengths.sum(axis=0), kind="stable")
     named, others = order[:_MOST_NAMED], order[_MOST_NAMED:]
     if len(others):
@@ -74,9 +76,17 @@ def plot_stability(stability: Stability, ax: Axes | None) -> Axes:
     return ax
 
 
-def _path_axes(ax: Axes | None, label: str) -> Axes:
+def label_log_axis(axis: Axis, low: float, high: float) -> None:
+    """Plain numbers, few enough not to collide over the range from ``low`` to ``high``."""
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 200 * low else (1,)))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def _path_axes(ax: Axes | None, label: str, alphas: Floats) -> Axes:
     """Axes on which ``alpha`` falls, and so the model grows, to the right."""
     ax = ax or plt.subplots(layout="constrained")[1]
     ax.set(xscale="log", xlabel="alpha", ylabel=plain(label))
     ax.xaxis.set_inverted(True)
+    label_log_axis(ax.xaxis, alphas.min(), alphas.max())
     return ax

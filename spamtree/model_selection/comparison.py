@@ -15,7 +15,7 @@ from spamtree.arrays import Floats
 from spamtree.display.summary import Summary
 from spamtree.inputs.targets import read_classes, read_weights
 from spamtree.model_selection.cross_validation import fold_shares, standard_errors
-from spamtree.model_selection.foreign import columns_used, name_estimators
+from spamtree.model_selection.foreign import columns_used, innermost, name_estimators
 from spamtree.model_selection.parallel import run
 from spamtree.model_selection.splits import Split, make_splits
 
@@ -89,6 +89,11 @@ def compare(
     kinds = {is_classifier(estimator) for estimator in named.values()}
     if len(kinds) > 1 and scoring is None:
         raise ValueError("estimators mixes classifiers with other models; compare one kind, or give scoring.")
+    if y is None and scoring is None and len({type(innermost(model)) for model in named.values()}) > 1:
+        raise ValueError(
+            "Without y each estimator is judged by its own score, and these measure different things. "
+            "Compare settings of one class, or give scoring."
+        )
     classes = read_classes(y, weights)[0].astype(np.intp) if all(kinds) else None
     splits = make_splits(cv, weights, y, classes, groups, random_state)
     if not splits:

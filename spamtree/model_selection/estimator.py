@@ -13,6 +13,7 @@ from sklearn.base import BaseEstimator
 from spamtree.inputs.checks import check_number
 from spamtree.model_selection.protocol import PathProblem
 from spamtree.model_selection.result import Selection
+from spamtree.model_selection.search import Criterion
 from spamtree.model_selection.tuning import as_criterion, select
 
 
@@ -49,21 +50,27 @@ class PathEstimator(BaseEstimator, ABC):
         """Set the fitted attributes, without changing in place any that exist."""
 
     def _fit(self, problem: PathProblem) -> Self:
-        is_auto = isinstance(self.selection, str) and self.selection == "auto"
-        criterion = as_criterion(self._default_selection(problem) if is_auto else self.selection)
         alpha = check_number(self.alpha, "alpha", minimum=0, allow=[None])
         if alpha is not None and len(problem.variants) == 1:
+            self._criterion(problem)  # refuses a bad value even though it is not used
             return self._become(problem, next(problem.solve([alpha], problem.variants[0])))
-        selection = select(
+        selection = self._tune(problem, alpha)
+        return self._become(problem, selection.fit, replace(selection, fit=None))
+
+    def _criterion(self, problem: PathProblem) -> Criterion:
+        is_auto = isinstance(self.selection, str) and self.selection == "auto"
+        return as_criterion(self._default_selection(problem) if is_auto else self.selection)
+
+    def _tune(self, problem: PathProblem, alpha: float | None = None) -> Selection:
+        return select(
             problem,
-            criterion,
+            self._criterion(problem),
             alpha=alpha,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
             verbose=self.verbose,
             build=partial(self._copy_at, problem),
         )
-        return self._become(problem, selection.fit, replace(selection, fit=None))
 
     def _become(self, problem: PathProblem, fit: Any, selection: Selection | None = None) -> Self:
         self.alpha_, self.selection_ = float(fit.alpha), selection

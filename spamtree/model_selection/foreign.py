@@ -18,7 +18,7 @@ def name_estimators(estimators: Any) -> dict[str, Any]:
         named = {str(name): estimator for name, estimator in estimators.items()}
     else:
         listed = [estimators] if hasattr(estimators, "fit") else list(estimators)
-        names = [type(_innermost(estimator)).__name__ for estimator in listed]
+        names = [type(innermost(estimator)).__name__ for estimator in listed]
         counts = Counter(names)
         names = [
             f"{name} {names[: i + 1].count(name)}" if counts[name] > 1 else name
@@ -34,7 +34,7 @@ def name_estimators(estimators: Any) -> dict[str, Any]:
 
 def columns_used(model: Any) -> Bools | None:
     """A mask of the input columns that a fitted model uses, or None if it does not say."""
-    inner = _innermost(model)
+    inner = innermost(model)
     n_columns = getattr(model, "n_features_in_", None)
     for attribute in ("support_", "feature_importances_", "coef_"):
         values = np.atleast_2d(getattr(inner, attribute, []))
@@ -44,7 +44,8 @@ def columns_used(model: Any) -> Bools | None:
     return None
 
 
-def _innermost(model: Any) -> Any:
+def innermost(model: Any) -> Any:
+    """The estimator at the end of any pipelines and fitted searches."""
     if isinstance(model, Pipeline):
-        return _innermost(model[-1])
-    return _innermost(model.best_estimator_) if hasattr(model, "best_estimator_") else model
+        return innermost(model[-1])
+    return innermost(model.best_estimator_) if hasattr(model, "best_estimator_") else model

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.optimize import brentq
 
 from spamtree.arrays import Floats
 from spamtree.inputs.checks import check_number
-from spamtree.kernels import KernelLike, as_kernel, centred_spectrum
+from spamtree.kernels import Kernel, KernelLike, as_kernel, centred_spectrum
 
 _MOST_POINTS = 1024
 
@@ -21,19 +22,14 @@ def kernel_eigenvalues(kernel: KernelLike = "sobolev", x: Any = None) -> Floats:
     ``x`` is one column, and is mapped to [0, 1] by its range. Beyond 1,024 distinct values it is rounded.
     """
     if x is None:
-        points, counts = (np.arange(_MOST_POINTS) + 0.5) / _MOST_POINTS, np.ones(_MOST_POINTS, dtype=np.intp)
-    else:
-        x = np.asarray(x, dtype=np.float64)
-        if x.ndim != 1 or x.size == 0 or not np.isfinite(x).all():
-            raise ValueError(f"x must be one column of finite numbers; got shape {x.shape}. Drop any gaps.")
-        scaled = (x - x.min()) / (np.ptp(x) or 1.0)
-        points, counts = np.unique(scaled, return_counts=True)
-        if len(points) > _MOST_POINTS:
-            points, counts = np.unique(
-                np.rint(scaled * (_MOST_POINTS - 1)) / (_MOST_POINTS - 1), return_counts=True
-            )
-    function = as_kernel(kernel)
-    return centred_spectrum(function, function(points, points), counts / counts.sum())[0]
+        return _uniform_eigenvalues(as_kernel(kernel)).copy()
+    x = np.asarray(x, dtype=np.float64)
+    if x.ndim != 1 or x.size == 0 or not np.isfinite(x).all():
+        raise ValueError(f"x must be one column of finite numbers; got shape {x.shape}. Drop any gaps.")
+    scaled = (x - x.min()) / (np.ptp(x) or 1.0)
+    if len(np.unique(scaled)) > _MOST_POINTS:
+        scaled = np.rint(scaled * (_MOST_POINTS - 1)) / (_MOST_POINTS - 1)
+    return _eigenvalues(as_kernel(kernel), scaled)
 
 
 def kernel_complexity(
@@ -111,6 +107,16 @@ def minimax_exponent(smoothness: float, n_interacting: int = 1) -> float:
     check_number(smoothness, "smoothness", above=0, allow=[math.inf])
     check_number(n_interacting, "n_interacting", minimum=1, integer=True)
     return -2 / (2 + n_interacting / smoothness)
+
+
+def _eigenvalues(kernel: Kernel, values: Floats) -> Floats:
+    points, counts = np.unique(values, return_counts=True)
+    return centred_spectrum(kernel, kernel(points, points), counts / counts.sum())[0]
+
+
+@lru_cache(maxsize=16)
+def _uniform_eigenvalues(kernel: Kernel) -> Floats:
+    return _eigenvalues(kernel, (np.arange(_MOST_POINTS) + 0.5) / _MOST_POINTS)
 
 
 def _search_rate(n_samples: float, n_features: int, n_relevant: int) -> float:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from spamtree.arrays import Floats, Ints
 from spamtree.inputs import Sample
@@ -35,6 +36,11 @@ def make_splits(
     if isinstance(cv, Integral):
         pairs = _shuffled_folds(int(cv), np.flatnonzero(weights), classes, groups, random_state)
     elif hasattr(cv, "split"):
+        if groups is None and _needs_groups(cv):
+            raise ValueError(
+                f"{type(cv).__name__} needs a group for each row. Tune with "
+                "selection=CrossValidation(splitter, groups=groups), or give compare its groups."
+            )
         pairs = cv.split(np.empty((len(weights), 0)), y if classes is None else classes, groups)
     else:
         pairs = list(cv) if isinstance(cv, Iterable) else [cv]
@@ -44,6 +50,10 @@ def make_splits(
                 "For a fold number on each row, use scikit-learn's PredefinedSplit."
             )
     splits = [(_counted_rows(train, weights), _counted_rows(test, weights)) for train, test in pairs]
+    if not isinstance(cv, Integral) and any(np.isin(test, train).any() for train, test in splits):
+        raise ValueError(
+            "cv holds out rows that it also trains on; the two parts of a split must be disjoint."
+        )
     usable = [(train, test) for train, test in splits if len(train) >= _FEWEST_TRAINING_ROWS and len(test)]
     if not usable and not isinstance(cv, Integral):
         raise ValueError(
@@ -71,6 +81,10 @@ def complementary_halves(sample: Sample, n_pairs: int, random_state: Any) -> lis
     rows, classes = np.flatnonzero(sample.weights), class_codes(sample)
     orders = (_shuffled_by_class(rows, classes, rng) for _ in range(n_pairs))
     return [np.sort(order[side::2]) for order in orders for side in (0, 1)]
+
+
+def _needs_groups(splitter: Any) -> bool:
+    return bool(get_routing_for_object(splitter).consumes("split", ["groups"]))
 
 
 def _shuffled_folds(n_folds: int, rows: Ints, classes: Ints | None, groups: Any, random_state: Any) -> Any:

@@ -15,7 +15,7 @@ from spamtree.model_selection.grid import Grid
 from spamtree.model_selection.information import EBIC
 from spamtree.model_selection.lanes import side_by_side
 from spamtree.model_selection.parallel import Workers, progress
-from spamtree.model_selection.protocol import PathProblem, Variant, is_refit
+from spamtree.model_selection.protocol import PathProblem, Variant, without_refit
 from spamtree.model_selection.result import Curve, Selection
 from spamtree.model_selection.search import Search, solve_down
 from spamtree.model_selection.splits import subsamples
@@ -55,9 +55,7 @@ class StARS(Grid):
     def choose(self, problem: PathProblem, search: Search) -> Selection:
         variant, first = self._start(problem, search)
         alphas = search.alphas(self, problem, variant)
-        # A refit has the support of the penalised fit under it.
-        screen = {**variant, "refit": False} if is_refit(variant) else variant
-        scores, sizes, shares = self._walk(problem, screen, alphas, first, search)
+        scores, sizes, shares = self._walk(problem, without_refit(variant), alphas, first, search)
         alphas = alphas[: len(scores)]
         if len(scores) > first + 1 and scores[-1] > self.threshold:
             chosen = len(scores) - 2

@@ -108,7 +108,8 @@ def rate_study(
     vary : such as ``"n_samples"``, ``"n_features"``, ``"n_relevant"`` or ``"n_responses"``.
     n_test : fresh rows on which the excess risk is measured.
     theory : the exponent to expect, by default the minimax one for the simulator's truth.
-    cache : a folder that keeps each finished fit's result, so that an interrupted study resumes.
+    cache : a folder that keeps each finished fit's result, so that an interrupted study resumes. Results
+        are filed by settings and by the simulator's name, so it cannot be a lambda; empty it if code changes.
     """
     import pandas as pd
 
@@ -118,8 +119,10 @@ def rate_study(
         raise ValueError(f"values must be two or more distinct positive numbers; got {values}.")
     check_number(n_replicates, "n_replicates", minimum=1, integer=True)
     check_number(random_state, "random_state", minimum=0, integer=True)
-    if theory is None:
-        theory = _minimax_exponent(simulator(**{vary: min(values)}, random_state=0), vary)
+    example = simulator(**{vary: min(values)}, random_state=0)
+    if not isinstance(example, RegressionData):
+        raise TypeError(f"simulator gave a {type(example).__name__}; a rate study needs a RegressionData.")
+    theory = _minimax_exponent(example, vary) if theory is None else theory
     seeds = np.random.SeedSequence(random_state).generate_state(n_replicates).tolist()
     keys = [
         (name, value, replicate) for replicate in range(n_replicates) for value in values for name in named

@@ -10,6 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, SVR
 
+from spamtree import AdditiveGraphicalModel, CopulaGraphicalModel
 from spamtree.model_selection import compare
 
 from .toy import ToyLasso, linear_data
@@ -87,3 +88,8 @@ def test_names_stay_text():
 def test_mistakes_are_explained(models, response, message):
     with pytest.raises(ValueError, match=message):
         compare(models, X, response)
+
+
+def test_scores_of_different_kinds_are_not_compared():
+    with pytest.raises(ValueError, match="measure different things"):
+        compare([CopulaGraphicalModel(), AdditiveGraphicalModel()], np.eye(20))

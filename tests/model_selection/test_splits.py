@@ -56,6 +56,8 @@ def test_explicit_splits_may_be_masks():
         ({"cv": [([0, 1], [10])]}, "from 0 to 9"),
         ({"cv": [0, 1] * 5}, "pairs"),
         ({"cv": 0.2}, "pairs"),
+        ({"cv": [([0, 1, 2], [2, 3])]}, "disjoint"),
+        ({"cv": GroupKFold(2)}, "groups=groups"),
         ({"groups": [1, 2]}, "one for each row"),
         ({"groups": [1] * 10}, "single value"),
         ({"groups": ["a", None] * 5}, "missing"),

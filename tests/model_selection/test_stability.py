@@ -10,7 +10,9 @@ from .toy import ToyLasso, linear_data
 
 
 def test_the_budget_is_the_largest_that_keeps_the_bound():
-    result = stability_selection(ToyLasso(), *linear_data(d=60), threshold=0.8, expected_false=0.5, n_pairs=5)
+    result = stability_selection(
+        ToyLasso(selection="ebic"), *linear_data(d=60), threshold=0.8, expected_false=0.5, n_pairs=5
+    )
     assert (result.max_selected, result.bound) == (4, pytest.approx(16 / (0.6 * 60)))
     assert 3 <= result.frequencies.sum() <= 4
     assert result.selected == list(result.table.index[:3]) == ["x0", "x1", "x2"]
@@ -32,6 +34,18 @@ def test_false_selections_stay_within_the_bound_and_true_columns_are_found(estim
     false, missed = np.mean(errors, axis=0)
     assert false <= result.bound <= 1
     assert missed <= 1
+
+
+def test_a_tree_is_given_the_degree_that_sees_a_symmetric_effect():
+    data = make_additive(1000, 20)
+    result = stability_selection(DyadicTreeRegressor(), data.X, data.y, max_selected=5, n_pairs=3)
+    assert result.support[:4].all()
+
+
+def test_a_budget_below_the_size_of_the_tuned_model_is_pointed_out():
+    data = make_additive(300, 8)
+    with pytest.warns(UserWarning, match="only 2, but the tuned model uses 4"):
+        stability_selection(SparseAdditiveRegressor(), data.X, data.y, n_pairs=1)
 
 
 def test_forced_columns_do_not_use_up_the_budget():
