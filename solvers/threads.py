@@ -55,7 +55,8 @@ CASES = {
     "graph-subsamples": (edges, STARS, make_graph, 500, 400),
     "forest": (predictions, DyadicForestRegressor, make_additive, 20_000, 50),
     "copula-nodes": (edges, partial(CopulaGraphicalModel, method="neighborhood"), make_graph, 500, 1500),
-    "additive-nodes": (edges, AdditiveGraphicalModel, make_nonlinear_graph, 2000, 60),
+    "additive-nodes": (edges, AdditiveGraphicalModel, make_nonlinear_graph, 20_000, 40),
+    "small-additive-nodes": (edges, AdditiveGraphicalModel, make_nonlinear_graph, 2000, 60),
 }
 
 

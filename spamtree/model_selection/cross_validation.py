@@ -77,14 +77,11 @@ class CrossValidation(Grid):
     def _walk(
         self, problem: PathProblem, variant: Variant, folds: list[_Fold], workers: Workers, search: Search
     ) -> _Walked:
-        is_relative = search.alpha is None
-        grid = self.ratios(problem) if is_relative else np.array([search.alpha])
-        walks: list[Walk] = [
-            partial(fold.walk, grid, is_relative, variant, workers.share_memory) for fold in folds
-        ]
+        route = _Route(variant, self.ratios(problem), search.alpha)
+        walks: list[Walk] = [partial(fold.walk, route, workers.share_memory) for fold in folds]
         if workers.share_memory and len(folds) % workers.count:
             # A thread would stand idle, so it fits all the rows now in case this variant wins.
-            walks.insert(0, partial(_fits, grid, is_relative, variant))
+            walks.insert(0, route.fits)
         shares = fold_shares(problem.sample.weights, [(fold.train, fold.test) for fold in folds])
         descent = Descent(self)
         points = []
@@ -93,13 +90,13 @@ class CrossValidation(Grid):
             points.append(point)
             descent.add(float(shares @ [loss for loss, _ in point[-len(folds) :]]))
             descent.negligible = NEGLIGIBLE_LOSS * abs(descent.scores[-1])
-            if is_relative and len(points) == 1 and not problem.top(variant):
+            if search.alpha is None and len(points) == 1 and not problem.top(variant):
                 break  # there is nothing to fit, so every penalty gives this model
         losses, sizes = np.array([point[-len(folds) :] for point in points]).transpose(2, 0, 1)
         scores = np.array(descent.scores)
         errors = standard_errors(losses, shares) if len(folds) > 1 else None
         chosen = self._position(descent, errors)
-        alphas = _penalties(problem, grid[: len(points)], is_relative, variant)
+        alphas = route.alphas(problem)[: len(points)]
         curve = Curve(variant, alphas, scores, sizes.mean(axis=1), chosen, errors)
         return _Walked(curve, losses[chosen], points[chosen][0] if len(walks) > len(folds) else None)
 
@@ -137,12 +134,20 @@ def standard_errors(losses: Floats, shares: Floats) -> Floats:
         return np.sqrt(spread / (len(shares) - 1))
 
 
-def _penalties(problem: PathProblem, grid: Floats, is_relative: bool, variant: Variant) -> Floats:
-    return start(problem, variant) * grid if is_relative else grid
+class _Route(NamedTuple):
+    """The points that every fold visits: ``ratios`` of its own top, or just the user's ``alpha``."""
 
+    variant: Variant
+    ratios: Floats
+    alpha: float | None
 
-def _fits(grid: Floats, is_relative: bool, variant: Variant, problem: PathProblem) -> Iterator[Fit]:
-    return problem.solve(_penalties(problem, grid, is_relative, variant).tolist(), variant)
+    def alphas(self, problem: PathProblem) -> Floats:
+        if self.alpha is not None:
+            return np.array([float(self.alpha)])
+        return start(problem, self.variant) * self.ratios
+
+    def fits(self, problem: PathProblem) -> Iterator[Fit]:
+        return problem.solve(self.alphas(problem).tolist(), self.variant)
 
 
 class _Walked(NamedTuple):
@@ -160,12 +165,10 @@ class _Fold:
         self.train, self.test = split
         self._prepared: tuple[PathProblem, Scorer] | None = None
 
-    def walk(
-        self, grid: Floats, is_relative: bool, variant: Variant, keep: bool, whole: PathProblem
-    ) -> Iterator[tuple[float, int]]:
+    def walk(self, route: _Route, keep: bool, whole: PathProblem) -> Iterator[tuple[float, int]]:
         problem, scorer = prepared = self._prepared or self._prepare(whole)
         self._prepared = prepared if keep else None
-        for fit in _fits(grid, is_relative, variant, problem):
+        for fit in route.fits(problem):
             yield scorer(fit), len(fit.selected)
 
     def _prepare(self, whole: PathProblem) -> tuple[PathProblem, Scorer]:

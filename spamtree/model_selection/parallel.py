@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from functools import cache
+from contextlib import ExitStack
 from typing import Any, Self, TypeVar
 
 from joblib import Parallel, delayed, parallel_config
 from joblib.parallel import ThreadingBackend, get_active_backend
-from threadpoolctl import ThreadpoolController
 
 from spamtree.inputs.checks import check_number
+from spamtree.model_selection.blas import single_threaded_blas
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -72,7 +70,7 @@ class Workers:
         if self.count == 1:
             return self
         if self.share_memory:
-            self._cleanup.enter_context(_BLAS.single_threaded())
+            self._cleanup.enter_context(single_threaded_blas())
         if type(self._backend) is ThreadingBackend:
             # joblib looks for results every 10 ms, which is longer than many of a search's rounds last.
             self._threads = ThreadPoolExecutor(self.count)
@@ -132,35 +130,3 @@ def _call(job: _Job, sent: _Parcel) -> Any:
 def _call_alone(function: Callable[[Any, Item], Result], parcel: _Parcel, task: Item) -> Result:
     with parallel_config(backend="sequential"):
         return function(parcel.content, task)
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    """Cached, since finding the libraries takes longer than a small fit."""
-    return ThreadpoolController()
-
-
-class _BlasLimit:
-    """Counts its users: the limit is process-wide, so only the last loop to finish may lift it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._users = 0
-        self._limit = ExitStack()
-
-    @contextmanager
-    def single_threaded(self) -> Iterator[None]:
-        with self._lock:
-            if self._users == 0:
-                self._limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if self._users == 0:
-                    self._limit.close()
-
-
-_BLAS = _BlasLimit()
