@@ -5,6 +5,7 @@ from spamtree.model_selection.comparison import Comparison, compare
 from spamtree.model_selection.contest import EvidenceOrFolds
 from spamtree.model_selection.cross_validation import CrossValidation
 from spamtree.model_selection.estimator import PathEstimator
+from spamtree.model_selection.in_turn import InTurn
 from spamtree.model_selection.information import AIC, BIC, EBIC, GCV, Evidence
 from spamtree.model_selection.path import Path, fit_path
 from spamtree.model_selection.protocol import Fit, PathProblem, Variant
@@ -38,6 +39,7 @@ __all__ = [
     "Evidence",
     "EvidenceOrFolds",
     "Fit",
+    "InTurn",
     "Minimize",
     "Path",
     "PathEstimator",

@@ -12,7 +12,7 @@ from spamtree import (
     SparseAdditiveRegressor,
 )
 from spamtree.datasets import make_additive, make_graph, make_sobolev
-from spamtree.model_selection import EBIC, GCV, CrossValidation, Theory, ValidationSet, compare
+from spamtree.model_selection import EBIC, GCV, CrossValidation, InTurn, Theory, ValidationSet, compare
 
 DATA = make_additive(300, 8, noise=0.7)
 NAMES = ["1se", "aic", "bic", "ebic", "gcv", "evidence", "stars"]
@@ -48,6 +48,18 @@ def test_held_out_responses_do_not_reach_a_fold_even_through_a_factor(estimator)
     for one, other in zip(first.curves, second.curves, strict=True):
         assert one.sizes[:10].max() > 1
         np.testing.assert_array_equal(one.sizes[:10], other.sizes[:10])
+
+
+def test_settings_in_turn_try_the_other_scaling_at_the_best_degree_alone():
+    every, in_turn = (
+        DyadicTreeRegressor(selection=criterion).fit(DATA.X, DATA.y).selection_
+        for criterion in (GCV(n_alphas=10), InTurn(GCV(n_alphas=10)))
+    )
+    lowest = {tuple(curve.variant.values()): curve.lowest for curve in every.curves}
+    degree = min(range(3), key=lambda degree: lowest[degree, "quantile"])
+    tried = [(0, "quantile"), (1, "quantile"), (2, "quantile"), (degree, "range")]
+    assert [tuple(curve.variant.values()) for curve in in_turn.curves] == tried
+    assert in_turn.score == lowest[tuple(in_turn.variant.values())] == min(lowest[key] for key in tried)
 
 
 def test_estimates_of_risk_are_not_fooled_by_large_refits():
