@@ -12,6 +12,7 @@ from spamtree.tree.cells import Cells, Data, standardise
 from spamtree.tree.features import gather
 from spamtree.tree.least_squares import factorise, moments_of
 from spamtree.tree.polynomials import Terms
+from spamtree.tree.splicing import spliced
 
 STOP, IDLE_SPLIT, SPLIT, ADD = range(4)
 """An idle split does not pay for itself, and is made in the hope that its children's will."""
@@ -48,7 +49,7 @@ class Trial(NamedTuple):
     lighter_side: float
 
 
-@inlined
+@spliced
 def try_column(
     data: Data,
     terms: Terms,

@@ -14,6 +14,7 @@ from spamtree.tree.actions import (
     SPLIT,
     STOP,
     Rules,
+    Trial,
     is_better,
     try_column,
     weigh_drops,
@@ -22,6 +23,7 @@ from spamtree.tree.actions import (
 from spamtree.tree.cells import LEAF, Cells, Data, allocate, describe, moments_within, place
 from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise, subtract_fit
 from spamtree.tree.polynomials import Terms
+from spamtree.tree.splicing import spliced
 from spamtree.tree.survey import NO_CUT, find_cuts, promise, shortlist
 
 MAX_BYTES = 1 << 30
@@ -32,6 +34,7 @@ _PARENT_FREEDOM = 5.0  # rows' worth of the parent's noise variance in a child's
 _N_NEW = 2  # columns that the cell does not use yet get a trial if they rank this high
 _HURDLE = 0.4  # and promise this share of their price
 _LARGE_SHARE = 0.25  # in a cell with less of the rows, they cost more
+_FORESIGHT = 0.5  # the share of its promise that a split between constants is credited with
 _MANY_ROWS = (
     4_000  # with these the survey ranks well and trials are dear, so the first column that pays is added
 )
@@ -126,7 +129,7 @@ def _advance(
     return cell, n_cells, n_moments
 
 
-@inlined
+@spliced
 def _choose(
     data: Data,
     terms: Terms,
@@ -149,14 +152,18 @@ def _choose(
     # With 3 in place of 2, its chances at all depths have a finite sum.
     surcharge = 3 * max(np.log(_LARGE_SHARE * cells.nodes[0]["weight"] / weight), 0.0)
     best_action, best_merit, best = np.int64(STOP), 0.0, np.int64(0)
-    for feature in _candidates(
-        data.codes, rules, growth, rows, frame, cuts, bits, node["noise"], cells.active[cell, :size]
-    ):
+    candidates, scores = _candidates(data.codes, rules, growth, cells, cell, rows, frame, cuts, bits)
+    for feature in candidates:
         slot, turn = place(cells.active[cell], size, feature), 2 * ((cell * 16 + size) * len(cuts) + feature)
         if slot == len(terms.counts) - 1 or (slot < size and (best_action == ADD and rules.is_priced)):
             continue
         trial = try_column(data, terms, cells, cell, rows, frame, slot, cuts[feature], rank)
         if rules.is_priced:
+            if len(terms.stem) == 1:
+                # Constants gain nothing by halving a symmetric effect, but the survey sees what will follow.
+                trial = Trial(
+                    0.0, 0, max(trial.split_drop, _FORESIGHT * scores[feature]), trial.split_rank, 0.0
+                )
             price = growth.entry_prices[feature] + surcharge * (growth.entry_prices[feature] > 0)
             action, merit, drop = weigh_priced(trial, rules, price, node["noise"], freedom, may_split)
         else:
@@ -188,7 +195,7 @@ def _choose(
     return best_action, slot, cuts[best], bits[best]
 
 
-@inlined
+@spliced
 def _fit(terms: Terms, cells: Cells, cell: int, frame: Floats) -> tuple[int, float]:
     """Put residuals in the frame and the noise in the node. Returns the rank and the degrees of freedom."""
     node = cells.nodes[cell]
@@ -204,31 +211,31 @@ def _fit(terms: Terms, cells: Cells, cell: int, frame: Floats) -> tuple[int, flo
     return rank, freedom
 
 
-@inlined
+@spliced
 def _candidates(
     codes: Ints,
     rules: Rules,
     growth: Growth,
+    cells: Cells,
+    cell: int,
     rows: Ints,
     frame: Floats,
     cuts: Ints,
     bits: Ints,
-    noise: float,
-    active: Ints,
-) -> Ints:
-    """The columns that get a trial."""
+) -> tuple[Ints, Floats]:
+    """The columns that get a trial, and if there was a survey, each column's promise."""
+    node, hurdles = cells.nodes[cell], np.empty(len(cuts))
     if not rules.is_priced:
         every, count = np.empty(len(cuts), np.int64), 0
         for feature in range(len(cuts)):
             every[count] = feature
             count += cuts[feature] != NO_CUT
-        return every[:count]
+        return every[:count], hurdles[:0]
     scores = promise(codes, rows, growth.shifts, bits, frame, len(growth.residuals))
-    hurdles = np.empty(len(cuts))
     for feature in range(len(cuts)):
-        scores[feature] = max(scores[feature], 1e-6 * noise)  # so that rounding does not order the hopeless
-        hurdles[feature] = _HURDLE * noise * growth.entry_prices[feature]
-    return shortlist(scores, cuts, hurdles, active, rules.n_known, _N_NEW)
+        scores[feature] = max(scores[feature], 1e-6 * node["noise"])  # so that rounding orders nothing
+        hurdles[feature] = _HURDLE * node["noise"] * growth.entry_prices[feature]
+    return shortlist(scores, cuts, hurdles, cells.active[cell, : node["size"]], rules.n_known, _N_NEW), scores
 
 
 @inlined

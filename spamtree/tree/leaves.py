@@ -11,6 +11,7 @@ from spamtree.tree.cells import Cells, leaf_error, moments_within
 from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise
 from spamtree.tree.polynomials import Terms, substitute
 from spamtree.tree.pruning import IS_LEAF, IS_SPLIT, UNREACHED
+from spamtree.tree.splicing import spliced
 
 # The ridge, in rows, where a cell departs from its parent by as much as the noise.
 _RIDGE = 8.0
@@ -70,7 +71,7 @@ def fit_cells(
                 own[response, kept[a]] += moments[len(kept) + response, a]
 
 
-@inlined
+@spliced
 def _factorise_ridge(
     terms: Terms, moments: Floats, kept: Ints, ridge: float, departure: float, excess: float
 ) -> Floats:

@@ -24,6 +24,7 @@ from spamtree.tree.cells import LEAF, Cells, moments_within, place
 from spamtree.tree.least_squares import factorise
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
+from spamtree.tree.splicing import spliced
 
 UNREACHED, IS_LEAF, IS_SPLIT = range(3)
 CHOICE = np.dtype([("role", "i8"), ("mask", "i8")])
@@ -168,7 +169,7 @@ def _backtrack(states: Ints, trail: Ints, depth: int) -> int:
     return depth
 
 
-@inlined
+@spliced
 def _relax(
     cells: Cells,
     terms: Terms,
@@ -218,7 +219,7 @@ def _relax(
     return visits[0]["cost"], work
 
 
-@inlined
+@spliced
 def _cost_as_leaf(
     cells: Cells, terms: Terms, penalty: Penalty, space: Workspace, price: float, cell: int
 ) -> int:

@@ -89,6 +89,6 @@ def shortlist(scores: Floats, cuts: Ints, hurdles: Floats, active: Ints, n_known
             if is_open:
                 best, margin = j, scores[j] - hurdles[j]
         if best >= 0:
-            chosen[count], scores[best] = best, -np.inf
+            chosen[count], hurdles[best] = best, np.inf
             count += 1
     return chosen[:count]

@@ -79,6 +79,13 @@ def test_effects_with_no_linear_trace_are_found_among_noise(estimator, truth, co
     assert np.mean((model.predict(new) - truth(new)) ** 2) < 0.15 * min(truth(new).var(), scale)
 
 
+def test_constant_leaves_find_an_effect_that_is_symmetric_in_every_cell():
+    X = np.random.default_rng(0).random((3000, 30))
+    truth = np.where(X[:, 0] > 0.5, 1, -1) * (2 + np.cos(2 * np.pi * X[:, 1]))
+    model = DyadicTreeRegressor(degree=0).fit(X, truth + 0.3 * np.random.default_rng(1).normal(size=3000))
+    assert np.mean((model.predict(X) - truth) ** 2) < 0.05
+
+
 @pytest.mark.parametrize("model", ["linear", "additive", "interacting"])
 def test_default_selects_the_true_columns_of_the_simulated_models(model):
     designs = [make_multivariate(200, 100, model=model, random_state=seed) for seed in range(10)]
