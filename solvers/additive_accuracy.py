@@ -2,7 +2,7 @@
 
 simulated  excess test error on the standard problem, beside mgcv told the true columns, and group MCP
 padded     real tables with 50 noise columns, beside adelie on splines
-wide       riboflavin and eyedata, beside LassoCV
+wide       riboflavin and eyedata, beside LassoCV on standardised columns
 
 The peers' results are cached.
 """
@@ -14,6 +14,8 @@ import pandas as pd
 from joblib import Memory
 from sklearn.linear_model import LassoCV
 from sklearn.metrics import root_mean_squared_error
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import spamtree
 from solvers.harness import PADDED, Peers, Report, folds, load, make_parser, noise_columns, padded, ratio
@@ -31,8 +33,8 @@ def fit_ours(X, y, X_test):
 
 
 def fit_lasso(X, y, X_test):
-    model = LassoCV(max_iter=10_000).fit(X, y)
-    return {"predictions": model.predict(X_test), "support": model.coef_ != 0}
+    model = make_pipeline(StandardScaler(), LassoCV(max_iter=10_000)).fit(X, y)
+    return {"predictions": model.predict(X_test), "support": model[-1].coef_ != 0}
 
 
 def one_seed(n_rows, n_columns, seed, peers):

@@ -1,4 +1,4 @@
-"""How often the additive models' 95% bands and intervals hold the truth, and how honest their probabilities are.
+"""How often the additive models' 95% bands and intervals hold the truth, and their calibration.
 
 Each case fits the default model to fresh draws of the standard problem, and is judged on 1,000 new rows.
 
@@ -31,7 +31,7 @@ CLASS_LOADINGS = np.array([[1, -1, 0], [0, 1, -1], [1, 0, -1], [-1, 1, 0]])
 
 @dataclass(frozen=True)
 class Case:
-    """``strength`` multiplies the truth. Where there is ``noise``, it has about the standard variance, 1.74."""
+    """``strength`` multiplies the truth. Where there is ``noise``, its variance is about 1.74."""
 
     n_rows: int
     n_columns: int

@@ -159,14 +159,12 @@ class AdditiveEstimator(PathEstimator):
             posterior = posterior_of(problem, fit, _held_out_loss(self.selection_), is_linear_beyond)
         self._fitted = FittedModel.of(problem, fit, posterior, is_linear_beyond)
         intercept = self._fitted.function.intercept
-        self._has_several_outputs = len(intercept) > 1 or np.ndim(problem.sample.y) == 2
+        self._has_several_outputs = len(intercept) > 1 or np.asarray(problem.sample.y).ndim == 2
         self.intercept_ = intercept if self._has_several_outputs else float(intercept[0])
         self.support_ = np.isin(np.arange(problem.n_candidates), fit.selected)
         self.degrees_of_freedom_, self.feature_importances_ = np.zeros((2, problem.n_candidates))
         self.degrees_of_freedom_[fit.selected] = fit.freedom()
         variances = problem.strengths(fit) ** 2
-        if self._fitted.link == "softmax":  # Those of the components as users see them, centred over classes.
-            variances = np.array([variance.sum() for variance in self._fitted.variances.values()])
         self.feature_importances_[fit.selected] = variances / (variances.sum() or 1.0)
         self.deviance_explained_ = problem.deviance_explained(fit)
         self.huber_threshold_ = problem.huber_threshold(fit)

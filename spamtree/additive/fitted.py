@@ -10,8 +10,9 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from spamtree.additive.bases.levels import GAP_LEVEL, Levels, nearest_level
+from spamtree.additive.fit import AdditiveFit
 from spamtree.additive.model import AdditiveFunction
-from spamtree.additive.path import AdditiveFit, AdditivePath
+from spamtree.additive.path import AdditivePath
 from spamtree.additive.posterior import Posterior
 from spamtree.arrays import Floats
 from spamtree.inputs import UNSEEN, Schema, Table
@@ -47,7 +48,7 @@ class Band(NamedTuple):
 class FittedModel:
     """``outputs`` names what is predicted: the responses, the classes, or the second of two classes.
 
-    ``marginals`` and ``variances`` describe the selected columns and their components in training.
+    ``marginals`` describe the selected columns in training.
     """
 
     function: AdditiveFunction
@@ -57,7 +58,6 @@ class FittedModel:
     outputs: tuple[str, ...]
     n_observations: float
     marginals: Mapping[int, Marginal]
-    variances: Mapping[int, Floats]
 
     @classmethod
     def of(
@@ -65,22 +65,15 @@ class FittedModel:
     ) -> Self:
         """From a finished fit."""
         sample, loss, levels = problem.counted, problem.loss, problem.features.levels
-        scaling = np.diag(loss.unit)
-        if loss.link == "softmax":  # Only differences between classes matter, so their mean is taken out.
-            scaling = scaling - 1 / len(scaling)
-        functions = {j: replace(f, table=f.table @ scaling) for j, f in fit.functions().items()}
-        schema = problem.features.schema
-        function = AdditiveFunction(
-            loss.location + fit.intercept @ scaling, functions, schema, is_linear_beyond
-        )
-        labels = sample.response_names if sample.classes is None else sample.classes[-len(scaling) :]
-        marginals = {j: Marginal.of(levels, j) for j in functions}
-        variances = {
-            j: np.append(shares, gap_share) @ function.component(j, np.append(values, np.nan)) ** 2
-            for j, (values, shares, gap_share) in marginals.items()
+        functions = {
+            j: replace(f, table=loss.contrasts(f.table.T).T * loss.unit) for j, f in fit.functions().items()
         }
+        intercept, schema = loss.location + loss.contrasts(fit.intercept) * loss.unit, problem.features.schema
+        function = AdditiveFunction(intercept, functions, schema, is_linear_beyond)
+        labels = sample.response_names if sample.classes is None else sample.classes[-len(intercept) :]
+        marginals = {j: Marginal.of(levels, j) for j in functions}
         outputs = tuple(map(str, labels))
-        return cls(function, posterior, schema, loss.link, outputs, sample.total_weight, marginals, variances)
+        return cls(function, posterior, schema, loss.link, outputs, sample.total_weight, marginals)
 
     @property
     def is_classifier(self) -> bool:
@@ -125,4 +118,6 @@ class FittedModel:
         """A value that training did not see may have any of the column's effects, and so their variance."""
         is_new_gap = np.isnan(values) & ~self.schema.has_gaps[j]
         is_new_level = (values == UNSEEN) & bool(self.schema[j].levels)
-        return np.outer(is_new_gap | is_new_level, self.variances[j])
+        known, shares, gap_share = self.marginals[j]
+        variances = np.append(shares, gap_share) @ self.function.component(j, np.append(known, np.nan)) ** 2
+        return np.outer(is_new_gap | is_new_level, variances)

@@ -71,7 +71,7 @@ class Loss:
         raise NotImplementedError
 
     def slack(self, eta: Floats, dual: Floats) -> float:
-        """The loss's part of the duality gap, for a ``dual`` point between 0 and the rows' downward slopes."""
+        """The loss's part of the duality gap, for a ``dual`` point between 0 and the downward slopes."""
         raise NotImplementedError
 
     def couplings(self, eta: Floats) -> Floats | None:
@@ -82,6 +82,17 @@ class Loss:
     def resolution(self) -> float:
         """A deviance that is no more than rounding."""
         return 0.0
+
+    @property
+    def least_dispersion(self) -> float:
+        """What the dispersion is taken to be at least."""
+        return 0.0
+
+    def held_out(self, eta: Floats, share_fitted: Floats) -> Floats:
+        """Roughly each row's predictor without that row, if the fit spends this share of them on parameters."""
+        _, descent, curvature = self.expand(eta)
+        odds = share_fitted / np.maximum(1 - share_fitted, 0.1)
+        return eta - descent / self.shares * (odds / curvature.sum(axis=1))[:, None]
 
     def stand_in_gap(self, eta: Floats, expansion: Expansion) -> float:
         """For a loss whose expansion is that of a smooth stand-in, the gap that solving that would leave."""
@@ -98,6 +109,10 @@ class Loss:
     def rescaled(self, eta: Floats, n_observations: float) -> Self:
         """The loss with any width that it chooses itself set from the residuals at ``eta``."""
         return self
+
+    def contrasts(self, coefficients: Floats) -> Floats:
+        """What the loss sees of these coefficients, a row for each output: for classes, only differences."""
+        return coefficients - coefficients.mean(axis=0) if self.link == "softmax" else coefficients
 
     def dispersions(self, expansion: Expansion) -> Floats:
         """For each output, the variance of a row's slope over its curvature."""
@@ -232,6 +247,11 @@ class Poisson(Loss):
     @cached_property
     def _least_mean(self) -> Floats:
         return _LEAST_CURVATURE * (self.y @ self.shares)[:, None] + 1e-100
+
+    @cached_property
+    def least_dispersion(self) -> float:
+        """Counts that seem steadier than Poisson's are, as a rule, overfitted. Rates can have any scale."""
+        return float(np.array_equal(self.y, np.round(self.y)))
 
     @property
     def resolution(self) -> float:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 
@@ -32,7 +31,7 @@ class AdditiveFunction:
         is_linear_beyond: bool = False,
     ) -> None:
         self.intercept, self._schema = intercept, schema
-        self.functions = {j: _without_gap(f) if not schema.has_gaps[j] else f for j, f in functions.items()}
+        self.functions = functions
         self.columns = np.array(list(functions), dtype=np.int64)
         tabulated = {j: f for j, f in self.functions.items() if not isinstance(f, FullBasis)}
         self._places = np.searchsorted(self.columns, list(tabulated)).astype(np.int64)
@@ -43,6 +42,8 @@ class AdditiveFunction:
             n_knots, n_nodes = n_knots + row[_N_KNOTS], n_nodes + row[_N_NODES]
         self._knots = np.concatenate([np.zeros((2, 0)), *(f.scale for f in tabulated.values())], axis=1)
         self._nodes = np.concatenate([np.zeros((0, len(intercept))), *(f.table for f in tabulated.values())])
+        gap_nodes = self._layout[:, _FIRST_NODE] + self._layout[:, _N_NODES] - 1
+        self._nodes[gap_nodes[~schema.has_gaps[self._layout[:, _COLUMN]]]] = 0
         self._kernel_sums = [j for j in functions if j not in tabulated]
         self._sloped = [j for j in functions if is_linear_beyond and not self._has_levels(j)]
 
@@ -92,12 +93,6 @@ class AdditiveFunction:
         return below * slopes[0] + above * slopes[1]
 
 
-def _without_gap(function: Basis) -> Basis:
-    table = function.table.copy()
-    table[-1] = 0
-    return replace(function, table=table)
-
-
 @compiled
 def _add_components(
     values: Floats, sources: Ints, slots: Ints, layout: Ints, knots: Floats, nodes: Floats, out: Floats
@@ -121,8 +116,8 @@ def _add_components(
                 node, fraction = locate(
                     knots[1, k] + share * (knots[1, after] - knots[1, k]), layout[c, _N_NODES]
                 )
-                node = np.uint64(layout[c, _FIRST_NODE] + node)
-                above = np.uint64(node + (fraction > 0))
+                below = np.uint64(layout[c, _FIRST_NODE] + node)
+                above = np.uint64(below + (fraction > 0))
                 for output in range(nodes.shape[1]):
-                    height = nodes[node, output]
+                    height = nodes[below, output]
                     out[i, slots[c], output] += height + fraction * (nodes[above, output] - height)

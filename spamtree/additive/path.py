@@ -151,7 +151,7 @@ class AdditivePath:
         return len(self.loss.y) + float(fit.freedom().sum())
 
     def strengths(self, fit: AdditiveFit) -> Floats:
-        return np.sqrt((fit.smooth or fit.solution).variances(self.loss.shares))
+        return np.sqrt((fit.smooth or fit.solution).variances(self.loss))
 
     def evidence_cost(self, fit: AdditiveFit) -> float:
         if any(variant["refit"] for variant in self.variants):
@@ -200,7 +200,9 @@ class AdditivePath:
 
     def _solutions(self, alphas: Iterable[float], variant: Variant) -> Iterator[Solution]:
         design = self.design(variant)
-        tolerance, loss = _FOLD_TOL if self._is_fold else _PATH_TOL, self.loss
+        # A path's gap should be small beside what a parameter explains: 1/n of the loss.
+        tolerance = _FOLD_TOL if self._is_fold else max(_PATH_TOL, 0.25 / self.sample.total_weight)
+        tolerance, loss = min(tolerance, _FOLD_TOL), self.loss
         if self.settings.alpha is None and variant["refit"]:
             tolerance, loss = _SCREEN_TOL, loss.softened()
         elif self.settings.alpha is not None and not self._is_fold and design.is_exact.all():

@@ -46,7 +46,7 @@ class SparseAdditiveRegressor(RegressorMixin, AdditiveEstimator):
     constraints : "increasing", "decreasing", "convex", "concave" or a list of them, by column.
     extrapolation : beyond its training range a component is "flat" or "linear".
     solver : "native", "clarabel", "ecos" or "scs".
-    tol : the duality gap to stop at, over the null loss. By default 1e-8, and 3e-4 along a path.
+    tol : the duality gap to stop at, over the null loss. By default 1e-8, and up to 1e-3 along a path.
     max_iter : the most rounds of solving on a working set and checking the other columns.
     selection, n_jobs, random_state, verbose : see `spamtree.model_selection`.
 

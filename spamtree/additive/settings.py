@@ -74,7 +74,7 @@ class Settings:
         """Every combination that is left to tuning, the plain penalised problem first."""
         penalties, screen = self._hilbert_penalties(), self.screen_size(n_observations)
         sizes = [self.penalised_size(n_observations)]
-        if self.n_basis == "auto" and 0 in (self.rho, self.rho_ratio):
+        if self.n_basis == "auto" and screen != "full" and 0 in (self.rho, self.rho_ratio):
             # Nothing else then smooths a component.
             sizes = [screen] if self.alpha is not None else [screen, screen // 2, 3, 2 * screen]
         penalised = [{**rho, "n_basis": size, "refit": False} for rho in penalties for size in sizes]

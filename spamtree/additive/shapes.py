@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy.optimize import nnls
 
@@ -12,13 +14,14 @@ from spamtree.arrays import Floats
 SHAPES = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}
 
 
-def inequalities(basis: Basis, shapes: tuple[str, ...]) -> Floats:
+def inequalities(basis: Basis, shapes: Sequence[str]) -> Floats:
     """A matrix A such that coefficients c give these shapes when ``A c >= 0``.
 
     The basis has a node at each knot of its scale, so its functions are straight in between.
     """
     slopes = np.diff(basis.table[:-1], axis=0) / np.diff(basis.scale.knots)[:, None]
-    rows = np.vstack([sign * np.diff(slopes, order - 1, axis=0) for order, sign in map(SHAPES.get, shapes)])
+    differences = (SHAPES[shape] for shape in shapes)
+    rows = np.vstack([sign * np.diff(slopes, order - 1, axis=0) for order, sign in differences])
     lengths = np.linalg.norm(rows, axis=1)
     # A straight feature has second differences of pure rounding, which must not become constraints.
     is_real = lengths > 1e-9 * np.linalg.norm(slopes, axis=1).min()

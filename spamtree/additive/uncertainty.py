@@ -15,9 +15,11 @@ from spamtree.additive.posterior import Noise, Piece, Posterior
 from spamtree.additive.refit.ridge import Ridge
 from spamtree.additive.refit.smoother import Smooth, Smoother
 from spamtree.additive.refit.stepwise import MAX_COEFFICIENTS
-from spamtree.arrays import Floats, Ints
+from spamtree.arrays import Bools, Floats, Ints
 
 _N_QUANTILES = 1_001
+# A coefficient whose ridge is this many times the data's precision is taken to be unrelated to the others.
+_CRUSHING_RIDGE = 50.0
 # Smoothing weights, over the data's precision along a group's first direction.
 _WEIGHT_GRID = np.geomspace(1e-12, 1e3, 121)
 
@@ -110,22 +112,36 @@ def _of_penalised(problem: AdditivePath, fit: AdditiveFit) -> Parts:
     rows = np.column_stack([solution.intercept, solution.coefficients])
     predictor = np.array([evaluate(blocks, row) for row in rows]) + loss.offset
     expansion = loss.expand(predictor)
-    grams = [gram(blocks, row) for row in expansion.curvature]
+    ridges = np.append(0.0, solution.ridges())
+    is_free = ridges < _CRUSHING_RIDGE * solution.curvatures.max()
+    free = [
+        Coded(b.table.compress(is_free[span], axis=1), b.codes)
+        for b, span in zip(blocks, spans(blocks), strict=True)
+    ]
+    grams = np.array([gram([block for block in free if block.width], row) for row in expansion.curvature])
     dispersions = loss.dispersions(expansion) if loss.has_dispersion else np.ones(len(rows))
     scores = rows * np.sqrt(problem.sample.total_weight / (dispersions + 1e-300))[:, None]
     bases = [design.features.basis(j) for j in columns]
-    places = spans([blocks[0], *bases])[1:]
+    places = spans([blocks[0], *(Coded(basis.table) for basis in bases)])[1:]
     pieces = list(map(Piece, columns, bases, map(design.feature_means, columns), places))
-    ridges, rotations = np.append(0.0, solution.ridges()), [*map(design.rotation, columns)]
-    return pieces, predictor, partial(_with_bias, grams, ridges, scores, rotations)
+    return (
+        pieces,
+        predictor,
+        partial(_with_bias, grams, is_free, ridges, scores, [*map(design.rotation, columns)]),
+    )
 
 
-def _with_bias(grams: list[Floats], ridges: Floats, scores: Floats, rotations: list[Floats]) -> Floats:
+def _with_bias(
+    grams: Floats, is_free: Bools, ridges: Floats, scores: Floats, rotations: list[Floats]
+) -> Floats:
     """Each output's inverse, widened by how far the penalty pulls its coefficients.
 
-    ``scores`` are the coefficients in units of a mean's standard error.
+    ``grams`` covers the coefficients that are free, and ``scores`` are all of them in units of a mean's
+    standard error.
     """
-    inverses = np.linalg.pinv(np.array(grams) + np.diag(ridges), hermitian=True)
+    free = np.flatnonzero(is_free)
+    inverses = np.eye(len(ridges)) / (grams[:, :1, :1] + ridges)
+    inverses[:, free[:, None], free] = np.linalg.pinv(grams + np.diag(ridges[free]), hermitian=True)
     pulls = inverses @ (ridges * scores)[:, :, None]
     # The features are shared between columns, so the rotation goes into the covariance instead.
     rotation = block_diag(np.ones((1, 1)), *rotations)

@@ -114,7 +114,7 @@ class _Panel:
     def _draw_rug(self, places: Floats, shares: Floats) -> None:
         colours = to_rgba_array(["0.15"] * len(places), alpha=0.15 + 0.7 * shares / shares.max())
         self.ax.vlines(
-            places, 0, 0.035, colors=colours, linewidth=0.7, transform=self.ax.get_xaxis_transform()
+            places, 0, 0.035, colors=colours.tolist(), linewidth=0.7, transform=self.ax.get_xaxis_transform()
         )
 
     def _draw_residuals(self, residuals: Residuals, axis: LevelAxis | NumberAxis, spacing: float) -> None:
@@ -193,10 +193,13 @@ def _make_axes(ax: Any, n_panels: int, n_sets: int) -> NDArray[Any]:
         n_lines *= n_sets
     if ax is None:
         size = _PANEL_SIZE * [n_across, n_lines] * (1.6 if count == 1 else 1.0) + 0.4
-        figure = plt.figure(figsize=tuple(size), layout="constrained")
+        figure: Any = plt.figure(figsize=tuple(size), layout="constrained")
         grid = figure.add_gridspec(n_lines, n_across)
     else:
-        figure, grid = ax.figure, ax.get_subplotspec().subgridspec(n_lines, n_across)
+        place = ax.get_subplotspec()
+        if place is None:
+            raise ValueError("ax is not on a grid, so it cannot be divided. Give axes for each panel.")
+        figure, grid = ax.figure, place.subgridspec(n_lines, n_across)
         ax.remove()
     return np.array([figure.add_subplot(grid[cell]) for cell in cells.tolist()], dtype=object)
 

@@ -10,7 +10,7 @@ from matplotlib.dates import AutoDateLocator, ConciseDateFormatter, date2num
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from spamtree.additive.fitted import Marginal
-from spamtree.arrays import Floats
+from spamtree.arrays import Bools, Floats
 from spamtree.display.text import plain
 from spamtree.inputs import Column
 
@@ -56,7 +56,8 @@ class NumberAxis:
             else:
                 ax.set_xscale("linear")
         transform, ends = ax.xaxis.get_transform(), values[shown][[0, -1]]
-        self.points = transform.inverted().transform(np.linspace(*transform.transform(ends), _N_CURVE_POINTS))
+        low, high = transform.transform(ends)
+        self.points = transform.inverted().transform(np.linspace(low, high, _N_CURVE_POINTS))
         notes = [self.note] if self.note else []
         for word, end, extreme in zip(("starts at", "goes on to"), ends, values[[0, -1]], strict=True):
             if end != extreme:
@@ -140,7 +141,7 @@ def _round_ticks(ax: Axes, low: float, high: float) -> list[float]:
     return sorted(ticks)
 
 
-def _view(positions: Floats, shares: Floats) -> tuple[Floats, float]:
+def _view(positions: Floats, shares: Floats) -> tuple[Bools, float]:
     """Which positions to show, and the share of their span that the middle half of the rows takes."""
     low, first, third, high = _quantiles(positions, shares, [0.05, 0.25, 0.75, 0.95])
     shown = (positions >= low - _FAR * (high - low)) & (positions <= high + _FAR * (high - low))

@@ -89,7 +89,7 @@ def shape_of(model: FittedModel, j: int) -> str:
 
 
 def _shape(values: Floats, effect: Floats) -> str:
-    height = np.ptp(effect) if len(effect) else 0.0
+    height = float(np.ptp(effect)) if len(effect) else 0.0
     shape = _SHAPES.get(_directions(effect, _LEAST_TURN * height) if height else (), "wavy")
     if len(values) > 2 and shape in ("increasing", "decreasing"):
         positions = (values - values[0]) / np.ptp(values)

@@ -24,7 +24,9 @@ def respond(family, signal, seed=0):
     if family == "binary":
         return (rng.random(len(signal)) < expit(5 * centred)).astype(int)
     if family == "multiclass":
-        return rng.multinomial(1, softmax(np.outer(centred, [-4, 0, 4]) + [0, 1, 0], axis=1)).argmax(axis=1)
+        return rng.multinomial(1, softmax(np.outer(centred, [-4, 0, 4]) + np.eye(3)[1], axis=1)).argmax(
+            axis=1
+        )
     return np.asarray(signal) + 0.1 * rng.standard_normal(len(signal))
 
 

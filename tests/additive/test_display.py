@@ -118,7 +118,7 @@ def test_mistakes_in_a_request_are_named(frame, model):
         model.plot(columns=["incom"])
     with pytest.raises(ValueError, match="both X and y"):
         model.plot(X)
-    with pytest.raises(ValueError, match="output must be.*'score'"):
+    with pytest.raises(ValueError, match=r"output must be.*'score'"):
         model.plot(output="other")
     with pytest.raises(ValueError, match="level must be"):
         model.components(level=95)

@@ -115,10 +115,9 @@ def test_a_pickle_predicts_the_same_in_a_new_process():
 
 
 def test_a_fitted_model_does_not_grow_with_the_rows():
-    small, large = (
-        len(pickle.dumps(SparseAdditiveRegressor().fit(*make_data(n_rows=n)))) for n in (6_000, 60_000)
-    )
-    assert large < small + 60_000 * 4
+    models = (SparseAdditiveRegressor(n_basis=10).fit(*make_data(n_rows=n)) for n in (6_000, 60_000))
+    small, large = (len(pickle.dumps(model)) for model in models)
+    assert large < small + 60_000 // 2
 
 
 @BOTH
@@ -184,7 +183,7 @@ def test_the_full_basis_is_refused_on_too_many_values():
 
 def test_a_factor_with_too_many_levels_is_refused():
     X = pd.DataFrame({"shop": pd.Categorical(np.arange(9_000) % 3_000)})
-    with pytest.raises(ValueError, match="'shop' has 3,000 levels.*Merge"):
+    with pytest.raises(ValueError, match=r"'shop' has 3,000 levels.*Merge"):
         SparseAdditiveRegressor().fit(X, np.arange(9_000))
 
 

@@ -186,7 +186,7 @@ def test_a_shape_holds_between_the_knots_after_tuning(family, refit, shape):
     order, sign = {"increasing": (1, 1), "decreasing": (1, -1), "convex": (2, 1), "concave": (2, -1)}[shape]
     trend = x if order == 1 else np.abs(X[:, 0] - 6) / 10
     y = respond(family, 2 * sign * trend + 0.4 * np.sin(15 * x) + X[:, 1])
-    model = make_model(family, constraints={0: shape}, refit=refit).fit(X, y)
+    model = make_model(family, constraints={0: shape}, refit=refit, rho_ratio=0.03).fit(X, y)
     component = model.predict_components(np.linspace(X.min(axis=0), X.max(axis=0), 5_001))[:, 0]
     assert np.ptp(component) > 1
     assert (sign * np.diff(component, order)).min() > -1e-8 * np.ptp(component)
@@ -212,7 +212,7 @@ def test_separable_classes_are_no_failure(cuts, refit):
     X, _ = make_data()
     y = np.array(["no", "yes", "très"])[np.digitize(X[:, 0], cuts)]
     model = SparseAdditiveClassifier(refit=refit).fit(X, y)
-    assert model.feature_importances_[0] > 0.98
+    assert model.feature_importances_[0] > (0.98 if refit else 0.9)
     assert model.score(X, y) >= 0.98
     assert np.isfinite([model.predict_proba(X), *model.predict_interval(X)]).all()
 

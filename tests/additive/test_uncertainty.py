@@ -84,5 +84,5 @@ def test_a_fit_shrunk_by_a_given_alpha_has_no_bands(rho):
     X, y = make_data()
     model = SparseAdditiveRegressor(0.3, rho).fit(X, y)
     for method in model.component_bands, model.predict_interval:
-        with pytest.raises(ValueError, match="no bands.*refit=True"):
+        with pytest.raises(ValueError, match=r"no bands.*refit=True"):
             method(X)

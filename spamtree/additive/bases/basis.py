@@ -79,7 +79,7 @@ class FullBasis(Basis):
 
 
 def full_table(kernel: Kernel, points: Floats, shares: Floats) -> Floats:
-    """The rows of a ``FullBasis`` before the gap's: they span every function that the points can tell apart."""
+    """The rows of a ``FullBasis`` before the gap's: they span all that the points can tell apart."""
     matrix = kernel(points, points)
     weights = _representer_weights(kernel, matrix, shares)
     return np.vstack([weights, -(shares @ matrix) @ weights])

@@ -160,7 +160,9 @@ def _product(first: Coded, second: Coded, weights: Floats) -> Floats:
 
 
 @compiled
-def _sum_rows_by_level(levels: Ints, n_levels: int, table: Floats, codes: Ints | None, weights: Floats) -> Floats:
+def _sum_rows_by_level(
+    levels: Ints, n_levels: int, table: Floats, codes: Ints | None, weights: Floats
+) -> Floats:
     sums = np.zeros((n_levels, table.shape[1]))
     for i in range(len(weights)):
         level, row, weight = levels[i], np.uint64(i if codes is None else codes[i]), weights[i]

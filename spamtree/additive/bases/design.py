@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from spamtree.additive.bases.basis import Basis
 from spamtree.additive.bases.coded import Coded
 from spamtree.additive.bases.features import Features
-from spamtree.additive.bases.levels import N_LEVELS
+from spamtree.additive.bases.levels import N_LEVELS, chunks
 from spamtree.additive.bases.spectra import falling_spectra
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled
@@ -30,6 +30,8 @@ _FIELDS = "layout start width rank n_levels table_start rotation_start entry_sta
 COLUMN = np.dtype([(name, np.int64) for name in _FIELDS.split()])
 
 MAX_EXACT_CELLS = 10_000_000
+_MOST_EXACT_ROWS = 20_000
+_WORTH_NOT_COPYING = 100_000
 _LOST_IN_ROUNDING = 1e-12
 
 
@@ -146,7 +148,8 @@ class Design:
             eigenvalues=packed.eigenvalues.copy(),
         )
         pieces = _Pieces(design.packed)
-        fits_in_rows = len(self.row_shares) * packed.columns["width"][columns].sum() <= MAX_EXACT_CELLS
+        n_rows, width = len(self.row_shares), packed.columns["width"][columns].sum()
+        fits_in_rows = n_rows <= _MOST_EXACT_ROWS and n_rows * width <= MAX_EXACT_CELLS
         for kind in self.features.kinds(columns[~self.is_exact[columns]]):
             if fits_in_rows or kind[0] in self.features.shapes:
                 design._place_rows(pieces, kind, self.features.basis(kind[0]))
@@ -158,14 +161,14 @@ class Design:
 
     def _place_bytes(self, pieces: _Pieces, kind: Ints, basis: Basis) -> None:
         table = self.features.byte_table(kind[0], basis)
-        shares = self.features.levels.shares[kind]
-        if len(kind) > basis.width:
-            moments = shares @ (table[:, :, None] * table[:, None, :]).reshape(N_LEVELS, -1)
-        else:
-            moments = (table.T * shares[:, None, :]) @ table
         self.packed.columns["n_levels"][kind] = N_LEVELS
         self.packed.columns["table_start"][kind] = pieces.add_table(table.T)
-        self._rotate(kind, shares @ table, moments.reshape(len(kind), basis.width, basis.width))
+        is_many = len(kind) > basis.width
+        pairs = (table[:, :, None] * table[:, None, :]).reshape(N_LEVELS, -1) if is_many else None
+        for chunk in chunks(kind):
+            shares = self.features.levels.shares[chunk]
+            moments = (table.T * shares[:, None, :]) @ table if pairs is None else shares @ pairs
+            self._rotate(chunk, shares @ table, moments.reshape(len(chunk), basis.width, basis.width))
 
     def _place_rows(self, pieces: _Pieces, kind: Ints, basis: Basis) -> None:
         tables = basis.stacked_at(self.features.levels.positions(kind))
@@ -232,8 +235,10 @@ class _Pieces:
         return self._n_entries - len(rows), self._n_entries
 
     def joined(self) -> Packed:
+        last = self._tables[-1]
+        is_whole = len(last) == self._n_cells > _WORTH_NOT_COPYING
         return self._packed._replace(
-            tables=np.concatenate(self._tables, out=_aligned(self._n_cells)),
+            tables=last if is_whole else np.concatenate(self._tables, out=_aligned(self._n_cells)),
             entry_rows=np.concatenate(self._rows),
             entry_levels=np.concatenate(self._levels),
         )

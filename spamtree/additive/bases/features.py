@@ -115,7 +115,7 @@ class Features:
         return table
 
     def coded(self, j: int, basis: Basis, precision: Precision) -> Coded:
-        """A basis at the training rows, with values rounded to a byte, to the basis's nodes, or not at all."""
+        """A basis at the training rows, with values rounded to a byte, to its nodes, or not at all."""
         if self.is_factor[j] and self.is_roundable(j):
             n_lines = N_LEVELS if self.levels.has_gaps[j] else len(basis.table) - 1
             return Coded(self.byte_table(j, basis)[:n_lines], self.levels.column(j))
@@ -191,7 +191,8 @@ class Features:
             cells += n_values**2
             if n_values > MAX_FULL_VALUES or cells > MAX_FULL_CELLS:
                 raise ValueError(
-                    f"n_basis='full' holds each column's kernel matrix, and allows {MAX_FULL_VALUES:,} distinct "
-                    f"values a column and {MAX_FULL_CELLS:,} matrix entries in all. It passes that at "
-                    f"{self.table.names[j]!r}, which has {n_values:,} values. Use n_basis='auto' or an integer."
+                    f"n_basis='full' holds each column's kernel matrix, and allows {MAX_FULL_VALUES:,} "
+                    f"distinct values a column and {MAX_FULL_CELLS:,} matrix entries in all. It passes that "
+                    f"at {self.table.names[j]!r}, which has {n_values:,} values. Use n_basis='auto' or an "
+                    "integer."
                 )

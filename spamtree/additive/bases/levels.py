@@ -13,6 +13,7 @@ from spamtree.inputs import Table
 N_LEVELS = 256
 GAP_LEVEL = N_LEVELS - 1
 _CELLS_PER_CALL = 50_000_000
+_COLUMNS_PER_CHUNK = 256
 
 
 class Levels:
@@ -98,11 +99,12 @@ class Levels:
 
     def warp_if_crowded(self, columns: Bools) -> None:
         """Mix ranks into the scale of those among these columns that crowd into a part of their range."""
-        mixtures = rank_shares(self.shares[:, :GAP_LEVEL], self.total_weight)
-        for j in np.flatnonzero(columns & ~self.is_constant & (mixtures > 0)).tolist():
-            distinct, shares = self.tally(j)
-            if len(distinct) > 2:
-                self.warp(j, blended_scale(distinct, shares, mixtures[j], self.total_weight))
+        for chunk in chunks(np.flatnonzero(columns & ~self.is_constant)):
+            mixtures = rank_shares(self.shares[chunk, :GAP_LEVEL], self.total_weight)
+            for j, mixture in zip(chunk[mixtures > 0].tolist(), mixtures[mixtures > 0], strict=True):
+                distinct, shares = self.tally(j)
+                if len(distinct) > 2:
+                    self.warp(j, blended_scale(distinct, shares, mixture, self.total_weight))
 
     def warp(self, j: int, scale: Scale) -> None:
         """Give a column another scale."""
@@ -143,6 +145,13 @@ class Levels:
         np.add.at(self.shares, (owners, self.cells), self.row_shares[matrix.indices])
         unstored = np.maximum(1 - self.shares.sum(axis=1), 0.0)
         self.shares[np.arange(len(steps)), self.zero_levels] += unstored
+
+
+def chunks(columns: Ints) -> list[Ints]:
+    """Runs of these columns that are short enough for work on their levels to stay in the cache."""
+    return [
+        columns[first : first + _COLUMNS_PER_CHUNK] for first in range(0, len(columns), _COLUMNS_PER_CHUNK)
+    ]
 
 
 def nearest_level(positions: Floats, n_levels: int) -> Ints:

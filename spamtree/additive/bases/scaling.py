@@ -74,7 +74,8 @@ def rank_shares(level_shares: Floats, n_observations: float) -> Floats:
     """
     cumulative = level_shares.cumsum(axis=1)
     total = cumulative[:, -1:]
-    middle = ((cumulative > 0.2501 * total) & (cumulative < 0.7501 * total)).mean(axis=1)
+    lower, upper = ((cumulative > share * total).argmax(axis=1) for share in (0.2501, 0.7501))
+    middle = (upper - lower) / level_shares.shape[1]
     normal_middle = ndtri(0.75) / ndtri(1 - 0.6 / max(n_observations, 4.0))
     return _MAX_RANK_SHARE * np.clip(3 * (0.8 - middle / normal_middle), 0, 1)
 

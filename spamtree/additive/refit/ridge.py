@@ -10,6 +10,7 @@ at the minimising b. The intercept comes first and has a flat prior.
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -27,24 +28,28 @@ class Noise(NamedTuple):
     """How a penalised deviance turns into a likelihood.
 
     ``calibration`` is the mean deviance over the dispersion: 1 for squared error, and None where the
-    dispersion is known to be 1. ``floor`` is the least deviance that rounding lets one believe.
+    dispersion is known to be 1. ``floor`` is the least deviance that rounding lets one believe, and
+    ``least`` the least dispersion that the kind of response allows.
     """
 
     n_observations: float
     calibration: float | None
     floor: float
+    least: float = 0.0
 
     def dispersion(self, deviance: float) -> float:
         """The REML estimate, from the penalised mean deviance."""
         if self.calibration is None:
             return 1.0
-        return max(deviance, self.floor) * self.n_observations / self._count()
+        return max(max(deviance, self.floor) * self.n_observations / self._count(), self.least)
 
     def cost(self, deviance: float) -> float:
         """Minus twice the log-likelihood, with the dispersion profiled out."""
         if self.calibration is None:
             return self.n_observations * deviance
-        return self._count() * float(np.log(max(deviance, self.floor)))
+        deviance = max(deviance, self.floor)
+        profiled = max(deviance, self.least * self._count() / self.n_observations)
+        return self._count() * (math.log(profiled) + deviance / profiled - 1)
 
     def _count(self) -> float:
         return max(self.n_observations - 1, self.n_observations / 2) * (self.calibration or 1.0)
@@ -104,12 +109,13 @@ class Ridge:
 
 
 def fit_ridge(system: System, weights: Floats, tolerance: float) -> Ridge:
-    """Climb the evidence by Fellner-Schall steps from ``weights``, until the cost falls by under ``tolerance``."""
+    """Climb the evidence by Fellner-Schall steps from ``weights``, until one gains under ``tolerance``."""
     starts = 1 + np.cumsum(system.groups) - system.groups
     sizes = np.add.reduceat(system.gram.diagonal(), starts) + 1e-20 * system.gram[0, 0]
     # Beyond the upper bound a group is as good as gone. The lower keeps the factorisation sound and, for
     # classes that separate, the log odds within about a hundred.
-    lower = sizes * (1e-4 / system.noise.n_observations if system.noise.calibration is None else 1e-13)
+    is_noisy = system.noise.calibration is None or system.noise.least > 0
+    lower = sizes * (1e-4 / system.noise.n_observations if is_noisy else 1e-13)
     upper = sizes * 1e3
     ridge = solve_ridge(system, np.clip(np.where(np.isnan(weights), 0.01 * sizes, weights), lower, upper))
     stretch = 1.0

@@ -23,7 +23,7 @@ _MAX_CONJUGATE_STEPS = 10
 
 @dataclass(frozen=True, eq=False)
 class Smooth:
-    """A ridge regression for each output on an intercept and then ``terms``, in the order of their columns."""
+    """A ridge regression for each output on an intercept and then ``terms``, in order of their columns."""
 
     terms: tuple[Term, ...]
     ridges: tuple[Ridge, ...]
@@ -57,12 +57,11 @@ class Smooth:
         freedom = np.sum([ridge.freedom for ridge in self.ridges], axis=0)
         return np.array([freedom[span].sum() for span in self.spans.values()])
 
-    def variances(self, shares: Floats) -> Floats:
+    def variances(self, loss: Loss) -> Floats:
         """The training variance of each column's component, summed over the outputs."""
-        values = (
-            (term.coded, term.coded.table @ self.coefficients[:, span].T) for term, span in self.spans.items()
-        )
-        return np.array([(coded.totals(shares) @ heights**2).sum() for coded, heights in values])
+        coefficients = loss.contrasts(self.coefficients)
+        values = ((t.coded, t.coded.table @ coefficients[:, span].T) for t, span in self.spans.items())
+        return np.array([(coded.totals(loss.shares) @ heights**2).sum() for coded, heights in values])
 
     def functions(self) -> dict[int, Basis]:
         """Each column's component."""
@@ -80,7 +79,7 @@ class Smoother:
         self._n_observations = terms.features.levels.total_weight
         self.expand_at(loss.start())
         self._floors = 1e-13 * np.abs(self._constants) + loss.resolution + 1e-300
-        self.calibrate()
+        self.calibrate(loss.start())
 
     def expand_at(self, predictor: Floats) -> None:
         """Model the loss around this predictor."""
@@ -92,13 +91,20 @@ class Smoother:
         self._grams = [shared if self.loss.is_quadratic else GramCache(row) for row in curvature]
         self._moments: dict[Coded, Floats] = {}
 
-    def calibrate(self) -> None:
-        """Set the ratio of deviance to dispersion from the current expansion."""
+    def calibrate(self, predictor: Floats) -> None:
+        """Set the ratio of deviance to dispersion from the residuals of this predictor."""
         calibrations: Sequence[float | None] = [None] * len(self._floors)
         if self.loss.has_dispersion:
-            calibrations = self.loss.calibrations_at(self.expansion).tolist()
+            calibrations = self.loss.calibrations_at(self.loss.expand(predictor)).tolist()
         pairs = zip(calibrations, self._floors.tolist(), strict=True)
-        self._noises = [Noise(self._n_observations, calibration, floor) for calibration, floor in pairs]
+        self._noises = [Noise(self._n_observations, *pair, self.loss.least_dispersion) for pair in pairs]
+
+    def held_out(self, smooth: Smooth) -> Floats:
+        """A predictor whose residuals are not shrunk by the fit, as those that judge the noise must not be."""
+        freedom = np.array([ridge.freedom.sum() for ridge in smooth.ridges])
+        return self.loss.held_out(
+            self.predictor(smooth.terms, smooth.coefficients), freedom / self._n_observations
+        )
 
     def systems(self, terms: Sequence[Term]) -> list[System]:
         """The model's normal equations on these terms, for each output."""
@@ -122,9 +128,15 @@ class Smoother:
         pairs = zip(self.systems(terms), starts, strict=True)
         return Smooth(tuple(terms), tuple(fit_ridge(system, start, tolerance) for system, start in pairs))
 
-    def converge(self, terms: Sequence[Term], start: Smooth | None, tolerance: float) -> Smooth:
+    def converge(
+        self,
+        terms: Sequence[Term],
+        start: Smooth | None,
+        tolerance: float,
+        weights: dict[int, Floats] | None = None,
+    ) -> Smooth:
         """Fit the loss itself, by Newton's method from an earlier fit on any terms."""
-        weights = start.weights() if start else {}
+        weights = weights or (start.weights() if start else {})
         if self.loss.is_quadratic:
             return self.fit(terms, weights, tolerance)
         point = self._carried_over(terms, start)
@@ -148,7 +160,9 @@ class Smoother:
             return 0.0
         deviances = self.loss.expand(self.predictor(smooth.terms, smooth.coefficients)).deviances
         pairs = zip(smooth.ridges, deviances.tolist(), strict=True)
-        return max(sum(replace(ridge, deviance=deviance).cost for ridge, deviance in pairs) - smooth.cost, 0.0)
+        return max(
+            sum(replace(ridge, deviance=deviance).cost for ridge, deviance in pairs) - smooth.cost, 0.0
+        )
 
     def predictor(self, terms: Sequence[Term], coefficients: Floats) -> Floats:
         """The predictor at the training rows."""
@@ -175,7 +189,7 @@ class Smoother:
         return point, predictor, self.expansion.deviances, 0.0
 
     def _coupled(self, smooth: Smooth, step: Floats, predictor: Floats) -> Floats:
-        """Newton's step for outputs that share curvature, by conjugate gradients from their separate steps."""
+        """Newton's step for outputs that share curvature, by conjugate gradients on the separate steps."""
         couplings = self.loss.couplings(predictor)
         if couplings is None:
             return step

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from copy import copy
 
 import numpy as np
 
@@ -59,19 +60,20 @@ class Stepwise:
         return self.smoother.converge(smooth.terms, smooth, FINAL_TOLERANCE)
 
     def _refreshed(self, smooth: Smooth) -> Smooth:
-        """The fit under a quadratic model that is centred on it, with values no longer rounded if it shows."""
+        """The fit under a quadratic model that is centred on it, with values unrounded if that shows."""
         smooth = self._unrounded(smooth)
         smoother = self.smoother
         if not smoother.loss.is_quadratic:
             for _ in range(2):  # A width depends on the residuals, and they on the width.
-                predictor = smoother.predictor(smooth.terms, smooth.coefficients)
-                loss = smoother.loss.rescaled(predictor, smoother.terms.features.levels.total_weight)
+                loss = smoother.loss.rescaled(
+                    smoother.held_out(smooth), smoother.terms.features.levels.total_weight
+                )
                 is_same, smoother.loss = loss is smoother.loss, loss
                 smooth = smoother.converge(smooth.terms, smooth, SEARCH_TOLERANCE)
                 if is_same:
                     break
             smoother.expand_at(smoother.predictor(smooth.terms, smooth.coefficients))
-            smoother.calibrate()
+            smoother.calibrate(smoother.held_out(smooth))
         return smoother.fit(smooth.terms, smooth.weights(), SEARCH_TOLERANCE / 3)
 
     def _unrounded(self, smooth: Smooth) -> Smooth:
@@ -94,8 +96,13 @@ class Stepwise:
         counts = is_priced[self._columns].sum(), is_priced[smooth.selected].sum()
         self._prices = self._weights * (self._fixed_price or column_price(*counts))
 
-    def _total(self, smooth: Smooth) -> float:
-        return smooth.cost + float(self._prices[smooth.selected].sum())
+    def _saving(self, smooth: Smooth, trial: Smooth) -> float:
+        prices = self._prices[smooth.selected].sum() - self._prices[trial.selected].sum()
+        return smooth.cost - trial.cost + float(prices)
+
+    def _overstatement(self, smooth: Smooth, trial: Smooth) -> float:
+        """How much of a saving under the quadratic model the loss itself does not bear out."""
+        return self.smoother.excess(trial) - self.smoother.excess(smooth)
 
     def _pruned(self, smooth: Smooth, kept: int = -1) -> Smooth:
         """Drop columns, but not ``kept``, while that pays."""
@@ -108,8 +115,8 @@ class Stepwise:
             for dropped in _together_then_alone(savings, lambda term: _DOUBT):
                 terms = [term for term in smooth.terms if term not in dropped]
                 trial = self.smoother.fit(terms, smooth.weights(), SEARCH_TOLERANCE)
-                saving = self._total(smooth) - self._total(trial)
-                if saving > 0 and saving > self.smoother.excess(trial) - self.smoother.excess(smooth):
+                saving = self._saving(smooth, trial)
+                if saving > 0 and saving > self._overstatement(smooth, trial):
                     smooth = trial
                     break
             else:
@@ -128,7 +135,9 @@ class Stepwise:
                 continue
             trial = self.smoother.fit(terms, trial_weights, SEARCH_TOLERANCE)
             trial = self._pruned(trial, kept=added[0].column if len(added) == 1 else -1)
-            if self._total(trial) < self._total(smooth) - _LEAST_FALL:
+            if 0 < self._saving(smooth, trial) - _LEAST_FALL < self._overstatement(smooth, trial):
+                trial = copy(self.smoother).converge(trial.terms, smooth, SEARCH_TOLERANCE, trial.weights())
+            if self._saving(smooth, trial) > _LEAST_FALL:
                 return trial
             if len(added) == 1 and surplus[added[0]] > 0:  # A constraint or a shared weight forbids its gain.
                 self._refused.add((added[0].column, added[0].first))
@@ -138,7 +147,7 @@ class Stepwise:
         return _BAND_PRICE if candidate.first else float(self._prices[candidate.column])
 
     def _extended(self, smooth: Smooth, added: dict[Term, Floats]) -> tuple[list[Term], dict[int, Floats]]:
-        """Terms and starting weights with these added. A band joins its column's curvature, and its weight."""
+        """Terms and starting weights with these added. A band shares the weight of the curvature."""
         terms, weights = {term.column: term for term in smooth.terms}, smooth.weights()
         for candidate, start in added.items():
             j = candidate.column
@@ -149,9 +158,8 @@ class Stepwise:
 
     def _candidates(self, smooth: Smooth) -> list[Term]:
         terms = self.smoother.terms
-        bands = [
-            terms.next_band(term) for term in smooth.terms if (term.column, term.stop) not in self._refused
-        ]
+        growing = [] if self._nears_interpolation(smooth) else smooth.terms
+        bands = [terms.next_band(term) for term in growing if (term.column, term.stop) not in self._refused]
         unusable = [*smooth.selected, *(j for j, _ in self._refused)]
         outside = self._columns[~np.isin(self._columns, unusable)]
         count = _FEWEST_CANDIDATES + len(smooth.terms) // 2
@@ -160,6 +168,15 @@ class Stepwise:
             surplus = rough_gains(self._design, squares, outside, len(smooth.ridges)) - self._prices[outside]
             outside = outside[np.argpartition(-surplus, count)[:count]]
         return [*filter(None, bands), *map(terms.get, np.sort(outside).tolist())]
+
+    def _nears_interpolation(self, smooth: Smooth) -> bool:
+        """Repeated rows look like replicates without noise, so the evidence would gladly fit them exactly."""
+        loss = self.smoother.loss
+        if not loss.has_dispersion:
+            return False
+        residuals = (loss.y - self.smoother.predictor(smooth.terms, smooth.coefficients))[0]
+        freedom = smooth.freedom().sum() / len(loss.y)
+        return len(np.unique(residuals[:: max(len(residuals) // 20_000, 1)].astype(np.float32))) < 4 * freedom
 
 
 def column_price(n_columns: int, n_selected: int) -> float:

@@ -20,7 +20,8 @@ class Term:
     """Directions ``first`` to ``stop`` of a column, centred at ``means``.
 
     Each of its ``groups`` of features, given by their sizes, is smoothed by a weight of its own: the
-    trend, the curvature and a gap. ``is_curved`` tells which is the curvature. ``constraints`` are rows A with ``A c >= 0`` for its coefficients.
+    trend, the curvature and a gap. ``is_curved`` tells which is the curvature. ``constraints``
+    are rows A with ``A c >= 0`` for its coefficients.
     """
 
     column: int
@@ -54,7 +55,9 @@ class Terms:
         features, j = self.features, term.column
         if not self.may_grow or features.is_factor[j] or j in features.shapes or term.stop >= MAX_DIRECTIONS:
             return None
-        if term.stop >= min(np.count_nonzero(features.levels.shares[j]), features.levels.total_weight / 4):
+        if term.stop >= min(
+            int(np.count_nonzero(features.levels.shares[j])), features.levels.total_weight / 4
+        ):
             return None
         if term not in self._bands:
             self._bands[term] = self._make(j, term.stop, min(2 * term.stop, MAX_DIRECTIONS))

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from spamtree.additive.bases.design import Design
+from spamtree.additive.bases.levels import chunks
 from spamtree.additive.refit.candidates import squared_scores
 from spamtree.additive.refit.smoother import Smooth, Smoother
 from spamtree.arrays import Ints
 
 _MAX_ROWS_FOR_A_RIDGE = 600
-_COLUMNS_PER_CHUNK = 4_096
 
 
 def shows_weak_effects(design: Design, smoother: Smoother, smooth: Smooth, columns: Ints) -> bool:
@@ -23,7 +23,9 @@ def shows_weak_effects(design: Design, smoother: Smoother, smooth: Smooth, colum
     null = Smoother(smoother.terms, smoother.loss)
     sparse_gain = null.converge([], None, 1.0).cost - null.converge(smooth.terms, smooth, 1.0).cost
     sparse_gain -= 2 * np.log(len(columns)) * len(smooth.selected)
-    return _ridge_gain(design, null, columns) > max(0.8 * sparse_gain, 6.0)
+    # On a wide table the search has so much to choose from that its gain flatters it more.
+    share = 0.4 if len(columns) >= n_rows else 0.8
+    return _ridge_gain(design, null, columns) > max(share * sparse_gain, 6.0)
 
 
 def _residual_has_trends(design: Design, smoother: Smoother, smooth: Smooth, columns: Ints) -> bool:
@@ -40,8 +42,8 @@ def _ridge_gain(design: Design, null: Smoother, columns: Ints) -> float:
     """Twice the log evidence, over the empty model, of a linear ridge on every column."""
     levels, roots = design.features.levels, np.sqrt(design.row_shares)
     kernel = np.zeros((len(roots), len(roots)))
-    for first in range(0, len(columns), _COLUMNS_PER_CHUNK):
-        trends = levels.rows(columns[first : first + _COLUMNS_PER_CHUNK]).astype(np.float32)
+    for chunk in chunks(columns):
+        trends = levels.rows(chunk).astype(np.float32)
         trends -= (trends @ design.row_shares.astype(np.float32))[:, None]
         trends *= roots.astype(np.float32)
         trends /= np.sqrt(np.vecdot(trends, trends))[:, None] + 1e-10

@@ -5,6 +5,7 @@ They finish what coordinate descent does slowly: correlated columns, related out
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from itertools import combinations
 
 import numpy as np
@@ -94,7 +95,9 @@ class Newton:
                 curvature += weight / norm * (np.diag(metric) - np.outer(slope, slope))
         hessian[place[:, None], place] += curvature
 
-    def _direction(self, hessian: Floats, descent: Floats, point: Floats, places: dict[int, Ints]) -> Floats:
+    def _direction(
+        self, hessian: Floats, descent: Floats, point: Floats, places: Mapping[int, Ints]
+    ) -> Floats:
         # Duplicate columns make the Hessian singular, and so does a shift of all classes at once.
         hessian[np.diag_indices_from(hessian)] *= 1 + 1e-11
         hessian[np.diag_indices_from(hessian)] += 1e-12 * np.median(hessian.diagonal())

@@ -33,13 +33,13 @@ def beyond_ellipsoid(energy: Floats, d: Floats, rank: int, a: float, guess: floa
     for _ in range(100):
         value = slope = 0.0
         for k in range(rank):
-            ratio = d[k] / (s * d[k] + a)
-            term = energy[k] * ratio / (s * d[k] + a)
+            inverse = 1 / (s * d[k] + a)
+            term = energy[k] * d[k] * inverse * inverse
             value += term
-            slope += term * ratio
+            slope += term * d[k] * inverse
         miss = np.sqrt(value) - 1
         s = max(s + miss * value / slope, 0.0)
-        if abs(miss) < 1e-7:
+        if abs(miss) < 1e-6:  # The step just taken has squared that.
             break
     length = 0.0
     for k in range(rank):

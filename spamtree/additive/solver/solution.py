@@ -9,6 +9,7 @@ import numpy as np
 
 from spamtree.additive.bases.basis import Basis
 from spamtree.additive.bases.design import Design
+from spamtree.additive.losses import Loss
 from spamtree.additive.solver.iterate import Penalty
 from spamtree.arrays import Floats, Ints
 
@@ -45,9 +46,9 @@ class Solution:
         pairs = zip(self.selected.tolist(), self.blocks, strict=True)
         return {j: self.design.function(j, block) for j, block in pairs}
 
-    def variances(self, shares: Floats) -> Floats:
+    def variances(self, loss: Loss) -> Floats:
         """The training variance of each component, summed over the outputs."""
-        return self._by_column((self.coefficients**2).sum(axis=0))
+        return self._by_column((loss.contrasts(self.coefficients) ** 2).sum(axis=0))
 
     def ridges(self) -> Floats:
         """Weights for the coefficients under which a ridge regression has this solution too."""

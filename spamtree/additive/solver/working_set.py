@@ -123,18 +123,18 @@ class WorkingSetSolver:
         return np.concatenate([active, far_active])
 
     def _settle(self, columns: Ints, target: float) -> float:
-        """Fit the intercept and unpenalised columns exactly, as the dual point needs. Returns the last gain."""
+        """Fit the intercept and unpenalised columns exactly, as the dual point needs; return the gain."""
         iterate, expansion = self.iterate, self.iterate.expansion
         if not len(columns):
             if iterate.loss.is_quadratic:
                 return 0.0
             gain = float((expansion.descent.sum(axis=1) ** 2 / expansion.curvature.sum(axis=1)).sum())
-            if gain <= target:
+            if gain <= target or self.null_deviance == 0:
                 return gain
         if self._newton.cost(columns) == np.inf:
             raise ValueError(
-                f"The unpenalised columns have over {MAX_UNKNOWNS:,} coefficients. Give alpha or rho, and more "
-                "of the penalty_weights, a positive value, or lower n_basis."
+                f"The unpenalised columns have over {MAX_UNKNOWNS:,} coefficients. Give alpha or rho, and "
+                "more of the penalty_weights, a positive value, or lower n_basis."
             )
         iterate.working = np.union1d(iterate.working, columns)
         gains = []
