@@ -44,22 +44,24 @@ class NeighborhoodFit:
 
     alpha: float
     rule: str
-    coef: csr_array
+    rows: _Rows
     objective: float
     gap: float
     n_sweeps: int = 1
 
     @cached_property
     def selected(self) -> Ints:
-        nodes, members = self.coef.nonzero()
-        return join_neighborhoods(nodes, members, self.coef.shape[0], self.rule)
+        starts, members, coef, _ = self.rows
+        d, is_used = len(starts) - 1, coef != 0
+        nodes = np.repeat(np.arange(d), np.diff(starts))
+        return join_neighborhoods(nodes[is_used], members[is_used], d, self.rule)
 
 
 def join_neighborhoods(nodes: Ints, members: Ints, d: int, rule: str) -> Ints:
     """The pairs in which both nodes chose each other (``"and"``), or either did (``"or"``)."""
-    pairs = np.minimum(nodes, members).astype(np.intp) * d + np.maximum(nodes, members)
-    pairs, votes = np.unique(pairs, return_counts=True)
-    return pairs[votes == 2] if rule == "and" else pairs
+    pairs = np.sort(np.minimum(nodes, members).astype(np.intp) * d + np.maximum(nodes, members))
+    is_repeat = np.diff(pairs, prepend=-1) == 0
+    return pairs[is_repeat if rule == "and" else ~is_repeat]
 
 
 def neighborhood_top(correlation: Floats, weights: Floats) -> float:
@@ -84,12 +86,18 @@ def neighborhood_path(
         for alpha in alphas:
             # Between events the coefficients are linear in alpha, so the last change predicts the next.
             onward = min((last - alpha) / (before - last), 1.5) if before > last > alpha else 0.0
-            runs = node_runs(d, np.diff(rows.starts).max() if alpha > last / 2 else min(d, 300))
+            degree = np.diff(rows.starts).max() if alpha > last / 2 else _cold_degree(correlation, alpha)
+            runs = node_runs(d, degree)
             parts = workers.map(_solve_run, [(rows, max(alpha, 1e-300), onward, tol, *run) for run in runs])
             sizes, members, coef, change, losses, gaps = map(np.concatenate, zip(*parts, strict=True))
             rows, before, last = _Rows(np.append(0, sizes.cumsum()), members, coef, change), last, alpha
-            matrix = csr_array((coef, members, rows.starts), shape=(d, d))
-            yield NeighborhoodFit(alpha, rule, matrix, float(losses.sum()), float(gaps.sum()))
+            yield NeighborhoodFit(alpha, rule, rows, float(losses.sum()), float(gaps.sum()))
+
+
+def _cold_degree(correlation: Floats, alpha: float) -> int:
+    """A guess at the working sets' size where the path gives none, from a few nodes' large correlations."""
+    some = correlation[:: len(correlation) // 16 + 1]
+    return min(int((np.abs(some) > alpha).sum(axis=1).max()), 300)
 
 
 def _solve_run(shared: tuple[Floats, Floats], task: tuple) -> tuple[np.ndarray, ...]:

@@ -12,6 +12,8 @@ from spamtree.graph.precision import Precision
 
 _BATCH = 16
 _MAX_SWEEPS = 200
+# Weak dependence converges within a few plain sweeps, and strong dependence gains from longer steps.
+_PLAIN_SWEEPS, _OVER_RELAXATION = 8, 1.6
 _LEAST_VARIANCE = 1e-8
 
 
@@ -30,15 +32,15 @@ class Regressions:
         self._starts = np.searchsorted(self.nodes, np.arange(d + 1))
         self.coef, self.variances = np.zeros(len(self.nodes)), np.ones(d)
 
-    def sweep(self, gram: Floats, complete: bool = False, tol: float = 0.0) -> int:
+    def sweep(self, gram: Floats, step: float = 0.0, tol: float = 0.0) -> int:
         """Solve every regression.
 
-        With ``complete``, also set each node's entries of ``gram`` off the graph to what its regression
-        implies, and count those that move by over ``tol``. Each such step raises the determinant.
+        Each node's entries of ``gram`` off the graph then go ``step`` times the way to what its regression
+        implies, which raises the determinant for any step below 2. Return how many were over ``tol`` away.
         """
         arrays = self._starts, self.members, self.coef, self.variances
         runs = node_runs(len(gram), np.diff(self._starts).max())
-        return sum(_regress(gram, *arrays, first, last, complete, tol) for first, last in runs)
+        return sum(_regress(gram, *arrays, first, last, step, tol) for first, last in runs)
 
     def precision(self) -> Precision:
         """The precision that the regressions imply, with each entry the mean of its two versions."""
@@ -71,8 +73,8 @@ def complete(correlation: Floats, pairs: Ints, ridge: float, tol: float) -> tupl
     covariance = correlation / (1 + ridge)
     np.fill_diagonal(covariance, 1.0)
     fit = Regressions(pairs, len(covariance))
-    for _ in range(_MAX_SWEEPS):
-        if not fit.sweep(covariance, complete=True, tol=tol):
+    for sweep in range(_MAX_SWEEPS):
+        if not fit.sweep(covariance, 1.0 if sweep < _PLAIN_SWEEPS else _OVER_RELAXATION, tol):
             break
     return covariance, fit
 
@@ -104,13 +106,13 @@ def _regress(
     variances: Floats,
     first: int,
     last: int,
-    complete: bool,
+    step: float,
     tol: float,
 ) -> int:
     fitted, n_moved = np.empty(len(gram)), 0
     for j in range(first, last):
         row, own, values = gram[j], members[starts[j] : starts[j + 1]], coef[starts[j] : starts[j + 1]]
-        if complete:
+        if step:
             _catch_up(gram, first, j, own)
         for i in range(len(own)):
             values[i] = row[own[i]]
@@ -119,14 +121,14 @@ def _regress(
         for i in range(len(own)):
             variance -= values[i] * row[own[i]]
         variances[j] = max(variance, _LEAST_VARIANCE)
-        if complete:
+        if step:
             combine_rows(gram, own, len(own), values, fitted)
             fitted[j] = 1.0
             for i in range(len(own)):
                 fitted[own[i]] = row[own[i]]
             for k in range(len(gram)):
                 n_moved += abs(fitted[k] - row[k]) > tol
-                row[k] = fitted[k]
+                row[k] += step * (fitted[k] - row[k])
             _mirror(gram, first, j, last)
     return n_moved
 
