@@ -22,8 +22,9 @@ from spamtree.model_selection.parallel import Workers, run
 from spamtree.model_selection.search import solve_down
 
 _N_GROUPS = 8
-# Workers in other processes cannot resume a path, so they solve at least this many points at a time.
-_STRIDE = 5
+# Workers in other processes cannot resume a path, so each round takes the penalty down by about this factor.
+# More would overshoot into dense graphs, which are very slow to refit.
+_FALL_PER_ROUND = 1.5
 # A single regression prices a column at 2 log d. Here d of them each get a chance at a false edge.
 _PRICE_PER_LOG_COLUMNS = 3.0
 
@@ -87,7 +88,7 @@ class AdditiveGraphProblem:
         self.top(variant)  # builds the bases, and lets each node skip the penalties that leave it empty
         walks = [partial(_walk, group, alphas, variant) for group in self._groups]
         with Workers(self, self.settings.n_jobs) as workers:
-            stride = max(_STRIDE, len(alphas) // 6)
+            stride = sum(alpha * _FALL_PER_ROUND >= alphas[0] for alpha in alphas)
             points = side_by_side(workers, walks, lambda: 1, stride) if walks else iter([()] * len(alphas))
             for count, groups in enumerate(points, start=1):
                 yield self._join(np.array(alphas[:count]), variant, groups)
