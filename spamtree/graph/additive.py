@@ -168,7 +168,7 @@ class AdditiveGraphicalModel(GraphEstimator):
         raise ValueError(f"The regression of {target!r} does not use {source!r}. {remedy}")
 
     def _curve(self, k: int, j: int) -> tuple[Floats, Floats]:
-        """Values across column k's training range, and their effects on column j."""
+        """Values across column k's range, less any tails that its scores clip, and their effects on j."""
         node, function = self._nodes[k], self._functions[j]
         if node.marginal is None:
             values = np.arange(len(self.schema_[k].levels), dtype=np.float64)

@@ -71,8 +71,6 @@ class CopulaGraphicalModel(OneToOneFeatureMixin, TransformerMixin, GraphEstimato
     alpha_, selection_, objective_, duality_gap_ : the penalty, how it was chosen, and how well it was solved.
     """
 
-    max_columns = 20_000
-
     def __init__(
         self,
         alpha: float | None = None,
@@ -101,6 +99,11 @@ class CopulaGraphicalModel(OneToOneFeatureMixin, TransformerMixin, GraphEstimato
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+
+    @property
+    def max_columns(self) -> int:
+        """The widest table that the model takes. The graphical lasso holds four times as many matrices."""
+        return 10_000 if self.method == "glasso" else 20_000
 
     @property
     def covariance_(self) -> Floats:

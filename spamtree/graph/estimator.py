@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.utils import Tags
@@ -29,13 +29,16 @@ class GraphEstimator(PathEstimator):
     objective_, duality_gap_ : of the penalised problem at ``alpha_``.
     """
 
-    max_columns: ClassVar[int]
-
     adjacency_: Bools
     objective_: float
     duality_gap_: float
     schema_: Schema
     n_features_in_: int
+
+    @property
+    @abstractmethod
+    def max_columns(self) -> int:
+        """The widest table that the model takes."""
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Learn the graph. ``sample_weight`` counts how often each row was seen; ``y`` is ignored."""
@@ -122,7 +125,7 @@ class GraphEstimator(PathEstimator):
     def _check_width(self, d: int) -> None:
         if d > self.max_columns:
             raise ValueError(
-                f"X has {d:,} columns, but {type(self).__name__} works on all their pairs and takes at most "
+                f"X has {d:,} columns, but this {type(self).__name__} works on all pairs and takes at most "
                 f"{self.max_columns:,}. Keep the columns that matter most, or check that X is not transposed."
             )
 
