@@ -20,6 +20,7 @@ from spamtree.inputs import Schema
 
 MAX_EDGES = 3_000
 _MOST_LABELS = 60
+_BOW = 0.06
 _POSITIVE, _NEGATIVE, _UNGROUPED = "#2c6e9e", "#c8452f", "#d5dae0"
 
 
@@ -78,7 +79,7 @@ def _draw_edges(ax: Axes, segments: Floats, strengths: Floats, measure: str) -> 
     widest = np.clip(60 / np.sqrt(len(strengths)), 1.2, 4.0)
     colours = to_rgba_array(np.where(strengths >= 0, _POSITIVE, _NEGATIVE).tolist(), alpha=0.2 + 0.7 * sizes)
     ax.add_collection(
-        LineCollection(list(segments), linewidths=0.3 + widest * sizes, colors=colours, zorder=1)
+        LineCollection(list(_arcs(segments)), linewidths=0.3 + widest * sizes, colors=colours, zorder=1)
     )
     name = measure.replace("_", " ")
     return [
@@ -88,6 +89,13 @@ def _draw_edges(ax: Axes, segments: Floats, strengths: Floats, measure: str) -> 
         for colour, value in ((_POSITIVE, max(strengths.max(), 0)), (_NEGATIVE, min(strengths.min(), 0)))
         if value
     ]
+
+
+def _arcs(segments: Floats) -> Floats:
+    """Each segment with a slight bow, so that a long edge does not hide behind a chain of short ones."""
+    start, step = segments[:, :1], segments[:, 1:] - segments[:, :1]
+    along = np.linspace(0, 1, 13)[:, None]
+    return start + along * step + _BOW * 4 * along * (1 - along) * step[..., ::-1] * [1, -1]
 
 
 def _draw_nodes(ax: Axes, points: Floats, groups: list[Any]) -> list[Line2D]:
