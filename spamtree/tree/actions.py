@@ -17,12 +17,17 @@ from spamtree.tree.splicing import spliced
 STOP, IDLE_SPLIT, SPLIT, ADD = range(4)
 """An idle split does not pay for itself, and is made in the hope that its children's will."""
 
+ADD_PRICE, _SPLIT_PRICE = 3.0, 1.5
+"""For each coefficient that an action brings. Prices are in units of the noise variance."""
+
+_LARGE_SHARE = 0.25  # in a cell with less of the rows, a new column costs more
+_FORESIGHT = 0.5  # the share of its hope that a split is credited with
 # Merits that differ by less than this share are tied, and the first stands: rounding decides nothing.
 _TIE = 1e-5
 
 
 class Rules(NamedTuple):
-    """How a tree grows. Prices are in units of the noise variance, for each response."""
+    """How a tree grows."""
 
     is_priced: bool
     """False for the paper's growth, which tries every column and goes by the drop in squared error alone."""
@@ -32,9 +37,6 @@ class Rules(NamedTuple):
     """How many idle splits may follow each other."""
     n_known: int
     """How many of the columns that the tree already uses get a trial in each cell."""
-    add_price: float
-    split_price: float
-    """For each coefficient that an action brings."""
     exact_fit: float
     """A noise variance that counts as none."""
 
@@ -100,24 +102,33 @@ def _sides(codes: Ints, rows: Ints, feature: int, cut: int) -> tuple[Ints, Ints]
 
 
 @inlined
+def entry_price(price: float, share: float) -> float:
+    """What a column's first use costs in a cell that has a share of the rows.
+
+    A noise column gets a chance in every cell, and the best of k chances gains about 2 log k more than one.
+    With 3 in place of 2, its chances at all depths have a finite sum.
+    """
+    return price + 3 * max(np.log(_LARGE_SHARE / share), 0.0) if price > 0 else 0.0
+
+
+@inlined
 def weigh_priced(
-    trial: Trial, rules: Rules, entry_price: float, noise: float, freedom: float, may_split: bool
+    trial: Trial, hope: float, price: float, noise: float, freedom: float, may_split: bool
 ) -> tuple[int, float, float]:
-    """The action that a trial earns, its merit net of prices, and its drop.
+    """The action that a trial earns, its merit net of the column's ``price`` and all others, and its drop.
 
     ``noise`` is the cell's variance summed over responses, estimated with ``freedom`` degrees of freedom.
+    ``hope`` is what later splits might drop: constants gain nothing at once by halving a symmetric effect.
     Adding comes before splitting, since children would each have to pay for the column.
     """
-    merit = _evidence(trial.add_drop, trial.add_rank, noise, freedom) - rules.add_price * trial.add_rank
-    if trial.add_rank > 0 and merit > entry_price:
-        return ADD, merit - entry_price, trial.add_drop
-    merit = _evidence(trial.split_drop, trial.split_rank, noise, freedom)
-    merit -= rules.split_price * trial.split_rank + entry_price
-    if not may_split or (
-        entry_price > 0 and merit < (rules.add_price - rules.split_price) * trial.split_rank
-    ):
+    merit = _evidence(trial.add_drop, trial.add_rank, noise, freedom) - ADD_PRICE * trial.add_rank
+    if trial.add_rank > 0 and merit > price:
+        return ADD, merit - price, trial.add_drop
+    drop = max(trial.split_drop, _FORESIGHT * hope)
+    merit = _evidence(drop, trial.split_rank, noise, freedom) - _SPLIT_PRICE * trial.split_rank - price
+    if not may_split or (price > 0 and merit < (ADD_PRICE - _SPLIT_PRICE) * trial.split_rank):
         return STOP, 0.0, 0.0
-    return SPLIT if merit > 0 else IDLE_SPLIT, merit, trial.split_drop
+    return SPLIT if merit > 0 else IDLE_SPLIT, merit, drop
 
 
 @inlined
@@ -129,16 +140,22 @@ def _evidence(drop: float, rank: int, noise: float, freedom: float) -> float:
 
 
 @inlined
+def least_rows(n_terms: int) -> float:
+    """In the paper's growth, every fit keeps about two rows for each term."""
+    return 2 * n_terms - 1 - 1e-6
+
+
+@inlined
 def weigh_drops(
-    trial: Trial, n_terms: int, weight: float, may_split: bool, is_random: bool, draw: float
+    trial: Trial, n_terms: int, may_split: bool, is_random: bool, draw: float
 ) -> tuple[int, float]:
     """The paper's action for a column, and the drop that stands for both of the column's actions.
 
-    Every fit keeps about two rows for each term. To add and split always drops more than to add alone, so
-    a greedy search takes just the first step of the two when that brings half of the drop.
+    To add and split always drops more than to add alone, so a greedy search takes just the first step of
+    the two when that brings half of the drop.
     """
-    add = trial.add_drop if trial.add_rank > 0 and weight >= 2 * n_terms - 1 else 0.0
-    split = trial.split_drop if may_split and trial.lighter_side > 2 * n_terms - 1 - 1e-6 else 0.0
+    add = trial.add_drop if trial.add_rank > 0 else 0.0
+    split = trial.split_drop if may_split and trial.lighter_side > least_rows(n_terms) else 0.0
     if add + split == 0.0:
         return STOP, 0.0
     if is_random:

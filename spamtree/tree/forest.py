@@ -27,7 +27,6 @@ from spamtree.tree.settings import Settings
 N_PILOTS = 2
 """Tuning judges a forest by its first trees, and only the chosen one gets the rest."""
 
-_SCREEN_PRICE = 2.2
 _N_KNOWN = 4
 # Averaging makes up for much of the search for cuts. A forest is tuned as if its trees had this share of a
 # degree of freedom for each coefficient and each leaf.
@@ -98,9 +97,7 @@ class ForestProblem(DyadicProblem[ForestSettings, tuple[Nursery, list[PruningSea
     def __init__(self, sample: Sample, settings: ForestSettings) -> None:
         super().__init__(sample, settings)
         scout = self._new_grower(settings.scalings[0])
-        self.training = self.training.keeping(
-            np.flatnonzero(scout.screen(settings.degrees[:1], _SCREEN_PRICE))
-        )
+        self.training = self.training.keeping(np.flatnonzero(scout.screen(settings.degrees)))
 
     def top(self, variant: Variant) -> float:
         return self.alpha(max(map(top_price, self.search(variant)[1])))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.tree.actions import Rules
+from spamtree.tree.actions import ADD_PRICE, Rules
 from spamtree.tree.cells import Cells, Data
 from spamtree.tree.greedy_pruning import whole_tree
 from spamtree.tree.growing import NO_OPENING, Growth, grow
@@ -20,12 +20,9 @@ from spamtree.tree.training import Training
 EXACT_FIT = 1e-12
 """A share of the responses' variance that counts as none."""
 
-NAMING_PRICE = 2.5
-"""Times ``log d``, what a new column must gain. The best of d noise columns gains about ``2 log d``."""
-
+# Times log d, what a new column must gain in a tree and in a screen. The best of d noise columns gains 2.
+_NAMING_PRICE, _SCREEN_PRICE = 2.5, 2.2
 _SCORING_PRICE = 1.5
-_ADD_PRICE = 3.0
-_SPLIT_PRICE = 1.5
 _MAX_REGROWTHS = 2
 _N_DRAWS = 32_771  # a prime, so that runs which wrap around do not line up
 
@@ -41,7 +38,7 @@ class Grower:
     patience: int = 1
     n_known: int = 5
 
-    def entry_prices(self, naming: float = NAMING_PRICE) -> Floats:
+    def entry_prices(self, naming: float = _NAMING_PRICE) -> Floats:
         return self.training.feature_sizes(naming, _SCORING_PRICE)
 
     def tree(
@@ -61,8 +58,6 @@ class Grower:
             min_samples_split=float(self.min_samples_split),
             patience=self.patience,
             n_known=self.n_known,
-            add_price=_ADD_PRICE,
-            split_price=_SPLIT_PRICE,
             exact_fit=EXACT_FIT * self.training.n_responses,
         )
         shifts = np.zeros(len(entry_prices), np.int64) if shifts is None else shifts
@@ -84,7 +79,7 @@ class Grower:
             has_room = cells.nodes["size"][0] < max_active(degree)
             if not (self.is_priced and has_room and entry_prices.any()) or turn == _MAX_REGROWTHS:
                 break
-            rows, prices = self.training.rows, entry_prices + _ADD_PRICE
+            rows, prices = self.training.rows, entry_prices + ADD_PRICE
             missed, opening = find_leftovers(self.data, rows, residuals, prices, self.training.max_level)
             if not entry_prices[missed].any():
                 break
@@ -97,9 +92,9 @@ class Grower:
         cells = unsplit.tree(degree, np.zeros(len(self.training.features)))[0]
         return cells.active[0, : cells.nodes["size"][0]]
 
-    def screen(self, degrees: Iterable[int], naming: float) -> Floats:
+    def screen(self, degrees: Iterable[int]) -> Floats:
         """For each feature, the most squared error that it removes in any greedy tree of these degrees."""
-        best, prices = np.zeros(len(self.training.features)), self.entry_prices(naming)
+        best, prices = np.zeros(len(self.training.features)), self.entry_prices(_SCREEN_PRICE)
         for degree in degrees:
             for cells in self.greedy_trees(degree, prices):
                 drops = np.zeros(len(best))

@@ -14,8 +14,9 @@ from spamtree.tree.actions import (
     SPLIT,
     STOP,
     Rules,
-    Trial,
+    entry_price,
     is_better,
+    least_rows,
     try_column,
     weigh_drops,
     weigh_priced,
@@ -33,11 +34,8 @@ _ENTRIES_PER_CALL = 20_000_000  # then Python gets a turn, so that Ctrl-C works
 _PARENT_FREEDOM = 5.0  # rows' worth of the parent's noise variance in a child's estimate
 _N_NEW = 2  # columns that the cell does not use yet get a trial if they rank this high
 _HURDLE = 0.4  # and promise this share of their price
-_LARGE_SHARE = 0.25  # in a cell with less of the rows, they cost more
-_FORESIGHT = 0.5  # the share of its promise that a split between constants is credited with
-_MANY_ROWS = (
-    4_000  # with these the survey ranks well and trials are dear, so the first column that pays is added
-)
+# With this many rows the survey ranks well and trials are dear, so the first column that pays is added.
+_MANY_ROWS = 4_000
 
 
 class Growth(NamedTuple):
@@ -131,45 +129,35 @@ def _advance(
 
 @spliced
 def _choose(
-    data: Data,
-    terms: Terms,
-    rules: Rules,
-    growth: Growth,
-    cells: Cells,
-    cell: int,
-    rows: Ints,
-    frame: Floats,
+    data: Data, terms: Terms, rules: Rules, growth: Growth, cells: Cells, cell: int, rows: Ints, frame: Floats
 ) -> tuple[int, int, int, int]:
     """The best action, its column's slot, and its cut with that cut's bit. Leaves residuals in the frame."""
     node = cells.nodes[cell]
-    size, weight = node["size"], node["weight"]
     rank, freedom = _fit(terms, cells, cell, frame)
-    if len(rows) < 2 or node["noise"] <= rules.exact_fit or weight < 2 * rank:
+    size, weight, noise, n_slots = node["size"], node["weight"], node["noise"], len(terms.counts) - 1
+    may_split, may_add = weight >= rules.min_samples_split, len(terms.stem) > 1 and size < n_slots
+    if len(rows) < 2 or noise <= rules.exact_fit or weight < 2 * rank or not (may_split or may_add):
         return STOP, 0, 0, 0
     cuts, bits = find_cuts(data.codes, rows, growth.shifts)
-    may_split, is_random = weight >= rules.min_samples_split, len(growth.draws) > 0
-    # A noise column gets a chance in every cell, and the best of k chances gains about 2 log k more.
-    # With 3 in place of 2, its chances at all depths have a finite sum.
-    surcharge = 3 * max(np.log(_LARGE_SHARE * cells.nodes[0]["weight"] / weight), 0.0)
-    best_action, best_merit, best = np.int64(STOP), 0.0, np.int64(0)
     candidates, scores = _candidates(data.codes, rules, growth, cells, cell, rows, frame, cuts, bits)
+    share, is_random = weight / cells.nodes[0]["weight"], len(growth.draws) > 0
+    best_action, best_merit, best = np.int64(STOP), 0.0, np.int64(0)
     for feature in candidates:
         slot, turn = place(cells.active[cell], size, feature), 2 * ((cell * 16 + size) * len(cuts) + feature)
-        if slot == len(terms.counts) - 1 or (slot < size and (best_action == ADD and rules.is_priced)):
+        is_adding = best_action == ADD and rules.is_priced
+        if slot == n_slots or (slot < size and (is_adding or not may_split)):
+            continue
+        n_terms = terms.counts[max(size, slot + 1)]
+        if not rules.is_priced and weight < least_rows(n_terms) * (1 if may_add and slot == size else 2):
             continue
         trial = try_column(data, terms, cells, cell, rows, frame, slot, cuts[feature], rank)
         if rules.is_priced:
-            if len(terms.stem) == 1:
-                # Constants gain nothing by halving a symmetric effect, but the survey sees what will follow.
-                trial = Trial(
-                    0.0, 0, max(trial.split_drop, _FORESIGHT * scores[feature]), trial.split_rank, 0.0
-                )
-            price = growth.entry_prices[feature] + surcharge * (growth.entry_prices[feature] > 0)
-            action, merit, drop = weigh_priced(trial, rules, price, node["noise"], freedom, may_split)
+            price = entry_price(growth.entry_prices[feature], share)
+            hope = scores[feature] if len(terms.stem) == 1 else 0.0
+            action, merit, drop = weigh_priced(trial, hope, price, noise, freedom, may_split)
         else:
-            n_terms = terms.counts[max(size, slot + 1)]
             draw = growth.draws[(turn + 1) % len(growth.draws)] if is_random else 0.0
-            action, drop = weigh_drops(trial, n_terms, weight, may_split, is_random, draw)
+            action, drop = weigh_drops(trial, n_terms, may_split, is_random, draw)
             merit = drop
         if is_random:  # the first of exponential clocks to ring does so in proportion to its rate
             merit = -drop / np.log(growth.draws[turn % len(growth.draws)])
@@ -177,18 +165,13 @@ def _choose(
             best_action, best_merit, best = action, merit, feature
         if best_action == ADD and rules.is_priced and weight > _MANY_ROWS and not is_random:
             break
-    if (
-        cell == 0
-        and growth.opening != NO_OPENING
-        and best_action != ADD
-        and may_split
-        and cuts[growth.opening] != NO_CUT
-    ):
+    has_opening = cell == 0 and growth.opening != NO_OPENING and cuts[growth.opening] != NO_CUT
+    if has_opening and best_action != ADD and may_split:
         best_action, best = SPLIT, growth.opening
     slot = place(cells.active[cell], size, best)
     if (
         best_action == STOP
-        or slot == len(terms.counts) - 1
+        or slot == n_slots
         or (best_action == IDLE_SPLIT and node["idle"] >= rules.patience)
     ):
         return STOP, 0, 0, 0

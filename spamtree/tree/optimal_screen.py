@@ -17,7 +17,6 @@ MAX_WORK = 4e7
 
 _ROWS_PER_SHAPE = 1_000
 _FEWEST_COLUMNS = 4
-_SCREEN_PRICE = 1.5
 
 
 def screen_for_optimum(training: Training, degree: int, min_samples_split: float) -> Ints:
@@ -32,7 +31,7 @@ def screen_for_optimum(training: Training, degree: int, min_samples_split: float
             f"search='optimal' cannot finish on {len(training.rows):,} rows and {needed} columns with "
             f"max_level={training.max_level} and degree={degree}. {_remedy(training, degree, needed)}"
         )
-    drops = Grower(training, training.data("quantile"), min_samples_split).screen((0, 1), _SCREEN_PRICE)
+    drops = Grower(training, training.data("quantile"), min_samples_split).screen((0, 1))
     n_found = np.count_nonzero(drops)
     if n_found > capacity:
         warnings.warn(

@@ -8,7 +8,7 @@ leaves to the root minimises it. With some columns undecided, the same pass give
 be fitted and split on for nothing. The search branches on a column that the bound's own tree used.
 
 The worst case is exponential. Once a budget is spent, each open branch is finished by passes with its
-undecided columns all in and all out, and its bound goes into the reported gap.
+undecided columns all out (and first all in, where columns are cheap), and its bound goes into the gap.
 """
 
 from __future__ import annotations
@@ -137,7 +137,7 @@ def _search(
             elif leaves + price * shared_size(penalty, features + cheapest, level) >= ceiling:
                 assumed = OUT  # no further column can pay for itself
             elif budget <= 0:
-                unproved, assumed = min(unproved, bound), IN
+                unproved, assumed = min(unproved, bound), OUT if penalty.is_minimax else IN
             else:
                 trail[depth], states[branch] = branch, IN
                 depth += 1
