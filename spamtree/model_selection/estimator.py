@@ -11,6 +11,7 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from spamtree.inputs.checks import check_number
+from spamtree.model_selection.parallel import check_n_jobs
 from spamtree.model_selection.protocol import PathProblem
 from spamtree.model_selection.result import Selection
 from spamtree.model_selection.search import Criterion
@@ -50,6 +51,7 @@ class PathEstimator(BaseEstimator, ABC):
         """Set the fitted attributes, without changing in place any that exist."""
 
     def _fit(self, problem: PathProblem) -> Self:
+        check_n_jobs(self.n_jobs)
         alpha = check_number(self.alpha, "alpha", minimum=0, allow=[None])
         if alpha is not None and len(problem.variants) == 1:
             self._criterion(problem)  # refuses a bad value even though it is not used

@@ -34,6 +34,12 @@ def run(
         return workers.map(function, tasks, verbose=verbose, description=description)
 
 
+def check_n_jobs(n_jobs: Any) -> None:
+    """Refuse anything but None or a count as joblib reads it."""
+    if check_number(n_jobs, "n_jobs", integer=True, allow=[None]) == 0:
+        raise ValueError("n_jobs=0 means nothing; use 1 for one thread, or -1 for all of them.")
+
+
 def progress(
     items: Iterable[Item], verbose: int, description: str, total: int | None = None
 ) -> Iterable[Item]:
@@ -55,8 +61,7 @@ class Workers:
     """
 
     def __init__(self, shared: Any, n_jobs: int | None) -> None:
-        if check_number(n_jobs, "n_jobs", integer=True, allow=[None]) == 0:
-            raise ValueError("n_jobs=0 means nothing; use 1 for one thread, or -1 for all of them.")
+        check_n_jobs(n_jobs)
         self._backend = get_active_backend(prefer="threads")[0]
         self._n_jobs = n_jobs or get_active_backend()[1] or self._backend.default_n_jobs
         self._parcel = _Parcel(shared)

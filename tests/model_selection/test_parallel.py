@@ -27,6 +27,12 @@ def test_tasks_really_overlap_and_the_configured_jobs_are_used():
     assert sorted(arrivals) == [0, 1]
 
 
+@pytest.mark.parametrize("n_jobs", [0, "two"])
+def test_bad_n_jobs_is_refused_even_if_nothing_runs_in_parallel(n_jobs):
+    with pytest.raises(ValueError, match="n_jobs"):
+        ToyLasso(alpha=0.1, n_jobs=n_jobs).fit(*linear_data())
+
+
 def test_inner_loops_are_serial():
     assert run(lambda *_: Workers(None, 4).count, range(2), n_jobs=2) == [1, 1]
 
