@@ -89,7 +89,7 @@ class Loss:
         return 0.0
 
     def held_out(self, eta: Floats, share_fitted: Floats) -> Floats:
-        """Roughly each row's predictor without that row, if the fit spends this share of them on parameters."""
+        """Roughly each row's predictor without that row, given the fit's degrees of freedom a row."""
         _, descent, curvature = self.expand(eta)
         odds = share_fitted / np.maximum(1 - share_fitted, 0.1)
         return eta - descent / self.shares * (odds / curvature.sum(axis=1))[:, None]

@@ -193,7 +193,7 @@ class AdditivePath:
     def penalised_variant(self, rho_ratio: float) -> Variant:
         if (self.settings.rho, self.settings.rho_ratio) != (None, None) or self.settings.refit is True:
             raise ValueError(
-                "selection='theory' sets both penalties and does not refit; leave rho, rho_ratio and refit out."
+                "selection='theory' sets both penalties and does not refit; leave out rho, rho_ratio, refit."
             )
         size = self.settings.penalised_size(self.sample.total_weight)
         return {"rho_ratio": rho_ratio, "n_basis": size, "refit": False}

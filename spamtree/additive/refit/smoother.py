@@ -100,7 +100,7 @@ class Smoother:
         self._noises = [Noise(self._n_observations, *pair, self.loss.least_dispersion) for pair in pairs]
 
     def held_out(self, smooth: Smooth) -> Floats:
-        """A predictor whose residuals are not shrunk by the fit, as those that judge the noise must not be."""
+        """A predictor to judge the noise by: the fit has not shrunk its residuals."""
         freedom = np.array([ridge.freedom.sum() for ridge in smooth.ridges])
         return self.loss.held_out(
             self.predictor(smooth.terms, smooth.coefficients), freedom / self._n_observations

@@ -136,7 +136,7 @@ class Stepwise:
             trial = self.smoother.fit(terms, trial_weights, SEARCH_TOLERANCE)
             trial = self._pruned(trial, kept=added[0].column if len(added) == 1 else -1)
             if 0 < self._saving(smooth, trial) - _LEAST_FALL < self._overstatement(smooth, trial):
-                trial = copy(self.smoother).converge(trial.terms, smooth, SEARCH_TOLERANCE, trial.weights())
+                trial = copy(self.smoother).converge(trial.terms, smooth, _LEAST_FALL, trial.weights())
             if self._saving(smooth, trial) > _LEAST_FALL:
                 return trial
             if len(added) == 1 and surplus[added[0]] > 0:  # A constraint or a shared weight forbids its gain.
