@@ -26,7 +26,7 @@ _STANDARD_DEVIATIONS = 3.0
 # These were set on simulated random, hub, band and scale-free graphs; the choice changes little near them.
 _LARGEST_FALSE_SHARE = 0.7
 _SIZE_EXPONENT = 0.4
-_LEAST_SHARE_ADMITTED = 0.5
+_LEAST_SHARE_ADMITTED = 0.6
 
 
 @dataclass(frozen=True, eq=False)
