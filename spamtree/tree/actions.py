@@ -11,8 +11,8 @@ from spamtree.compiling import inlined
 from spamtree.tree.cells import Cells, Data, standardise
 from spamtree.tree.features import gather
 from spamtree.tree.least_squares import factorise, moments_of
+from spamtree.tree.overheads import spliced
 from spamtree.tree.polynomials import Terms
-from spamtree.tree.splicing import spliced
 
 STOP, IDLE_SPLIT, SPLIT, ADD = range(4)
 """An idle split does not pay for itself, and is made in the hope that its children's will."""

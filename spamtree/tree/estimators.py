@@ -10,13 +10,12 @@ from sklearn.utils.validation import check_is_fitted
 from spamtree.arrays import Ints
 from spamtree.inputs import read_table, read_training
 from spamtree.inputs.checks import check_choice, check_number
-from spamtree.model_selection import GCV, CrossValidation
+from spamtree.model_selection import GCV, CrossValidation, InTurn
 from spamtree.tree.base import DyadicEstimator
 from spamtree.tree.forest import ForestFit, ForestProblem, ForestSettings
 from spamtree.tree.penalties import PENALTIES
 from spamtree.tree.settings import shared_settings
 from spamtree.tree.single import TreeFit, TreeProblem, TreeSettings
-from spamtree.tree.tuning import DegreeThenScaling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -173,9 +172,7 @@ class DyadicTreeRegressor(DyadicEstimator):
         return TreeProblem(sample, settings)
 
     def _default_selection(self, problem: TreeProblem) -> Any:
-        return DegreeThenScaling(
-            CrossValidation(n_alphas=40) if problem.is_minimax else GCV(n_alphas=18, patience=2)
-        )
+        return InTurn(CrossValidation(n_alphas=40) if problem.is_minimax else GCV(n_alphas=18, patience=2))
 
     def _adopt(self, problem: TreeProblem, fit: TreeFit) -> None:
         fit = problem.proved(fit)
@@ -250,7 +247,7 @@ class DyadicForestRegressor(DyadicEstimator):
         )
 
     def _default_selection(self, problem: ForestProblem) -> Any:
-        return DegreeThenScaling(GCV(n_alphas=18, patience=2))
+        return InTurn(GCV(n_alphas=18, patience=2))
 
     def _adopt(self, problem: ForestProblem, fit: ForestFit) -> None:
         model, drops, self.objective_ = problem.complete(fit)

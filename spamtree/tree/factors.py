@@ -25,15 +25,15 @@ def score_factors(training: Training) -> Training:
     is_factor = training.sample.table.schema.is_factor[training.features.columns]
     if not is_factor.any():
         return training
-    factors, weights = np.flatnonzero(is_factor), training.sample.weights[training.rows]
-    levels = [training.values(feature).astype(np.int32) for feature in factors]
+    factors, weights = np.flatnonzero(is_factor).tolist(), training.sample.weights[training.rows]
+    levels: list[Ints] = [training.values(feature).astype(np.int32) for feature in factors]
     effects = _backfit(levels, _residuals(training, np.flatnonzero(~is_factor)), weights)
     recipes, scores = training.features.recipes.copy(), training.features.scores.copy()
     ranges, n_levels = training.ranges.copy(), training.n_levels.copy()
     for feature, codes, effect in zip(factors, levels, effects, strict=True):
         recipe = recipes[feature]
         n_labels = len(training.sample.table.schema[recipe["column"]].levels)
-        counts = np.bincount(codes, weights, minlength=n_labels + 1)  # the last level is the gap
+        counts = _totals(codes, weights, n_labels + 1)  # the last level is the gap
         own = np.full(n_labels + 1, np.nan)
         own[counts > 0] = _one_score(effect[:, np.flatnonzero(counts)], counts[counts > 0])
         scores[recipe["first_score"] :][:n_labels], recipe["fill"] = own[:-1], own[-1]
@@ -58,12 +58,16 @@ def _backfit(levels: list[Ints], residuals: Floats, weights: Floats) -> list[Flo
     for _ in range(_ROUNDS if len(levels) > 1 else 1):
         for codes, effect in zip(levels, effects, strict=True):
             residuals += effect[:, codes]
-            counts = np.bincount(codes, weights)
-            sums = np.array([np.bincount(codes, weights * line) for line in residuals])
+            counts = _totals(codes, weights)
+            sums = np.array([_totals(codes, weights * line) for line in residuals])
             total = float((residuals**2).sum(axis=0) @ weights)
             effect[:] = sums / (counts + _shrinkage(sums[:, counts > 0], counts[counts > 0], total))
             residuals -= effect[:, codes]
     return effects
+
+
+def _totals(codes: Ints, values: Floats, n_levels: int = 0) -> Floats:
+    return np.bincount(codes, values, n_levels).astype(float, copy=False)
 
 
 def _shrinkage(sums: Floats, counts: Floats, total: float) -> float:

@@ -64,7 +64,7 @@ class Features:
         strides = (values.shape[1], 1) if values.flags.c_contiguous else (1, len(values))
         flat = _read_only(values.ravel(order="K"))
         wide, narrow = (flat, _NO_NARROW) if flat.itemsize == 8 else (_NO_WIDE, flat)
-        return Source(wide, narrow, *strides, self.recipes, self.scores)
+        return Source(wide, narrow, strides[0], strides[1], self.recipes, self.scores)
 
 
 def plain_features(table: Table, rows: Ints, weights: Floats) -> Features:

@@ -9,6 +9,7 @@ from spamtree.arrays import Ints
 from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import LEAF, Cells
 from spamtree.tree.grid import MAX_LEVEL
+from spamtree.tree.overheads import uncounted
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.pruning import CHOICE, IS_LEAF, IS_SPLIT, UNREACHED, Pruning, Workspace, leaf_size, recall
@@ -48,6 +49,7 @@ def _descend(
     steps: Ints,
 ) -> tuple[float, float, int]:
     """Record each step as a cell and its new mask. Returns the best error and size, and the steps to them."""
+    cells, terms, penalty, memo, choices = uncounted((cells, terms, penalty, memo, choices))
     nodes, n_steps = cells.nodes, 0
     uses, levels = np.zeros(len(penalty.per_feature), np.int64), np.zeros(MAX_LEVEL + 1, np.int64)
     leaves = np.zeros(3)  # their error and size, and the size of their columns

@@ -23,8 +23,8 @@ from spamtree.tree.actions import (
 )
 from spamtree.tree.cells import LEAF, Cells, Data, allocate, describe, moments_within, place
 from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise, subtract_fit
+from spamtree.tree.overheads import spliced, uncounted, widened
 from spamtree.tree.polynomials import Terms
-from spamtree.tree.splicing import spliced
 from spamtree.tree.survey import NO_CUT, find_cuts, promise, shortlist
 
 MAX_BYTES = 1 << 30
@@ -97,6 +97,7 @@ def _advance(
     n_moments: int,
 ) -> tuple[int, int, int]:
     """Act on cells in turn, until none is left or room or time runs out."""
+    data, terms, growth, cells = uncounted((data, terms, growth, cells))
     n_responses, entries = len(data.responses), 0
     most = terms.counts[cells.active.shape[1] - 1]
     while cell < n_cells and entries < _ENTRIES_PER_CALL:
@@ -141,7 +142,7 @@ def _choose(
     cuts, bits = find_cuts(data.codes, rows, growth.shifts)
     candidates, scores = _candidates(data.codes, rules, growth, cells, cell, rows, frame, cuts, bits)
     share, is_random = weight / cells.nodes[0]["weight"], len(growth.draws) > 0
-    best_action, best_merit, best = np.int64(STOP), 0.0, np.int64(0)
+    best_action, best_merit, best = widened(STOP), 0.0, widened(0)
     for feature in candidates:
         slot, turn = place(cells.active[cell], size, feature), 2 * ((cell * 16 + size) * len(cuts) + feature)
         is_adding = best_action == ADD and rules.is_priced

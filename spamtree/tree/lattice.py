@@ -15,6 +15,7 @@ import numpy as np
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled
 from spamtree.tree.cells import Cells, Data, allocate, describe, leaf_error
+from spamtree.tree.overheads import widened
 from spamtree.tree.polynomials import Terms
 
 EMPTY, BARRED = -1, -2
@@ -36,7 +37,7 @@ def build_lattice(
 ) -> Lattice:
     """Cost each reachable node from its own rows, which keeps small cells as accurate as large ones."""
     n_features, n_responses = data.codes.shape[1], len(data.responses)
-    n_terms = terms.counts[n_features]
+    n_terms = int(terms.counts[n_features])
     scratch = allocate(1, n_features, n_responses, n_terms * (n_terms + n_responses))
     codes = np.ascontiguousarray(data.codes[rows].T)
     shapes = list(product(*(range(j in forced, max_level + 2) for j in range(n_features))))
@@ -68,7 +69,9 @@ def build_lattice(
         if n_features:
             made.pop(_lowered(shape, 0), None)  # this was the last shape to follow it
     table = np.array(shapes, np.int64).reshape(len(shapes), n_features)
-    return Lattice(table, np.array(first_nodes), *map(np.concatenate, (errors, ranks, steps)))
+    return Lattice(
+        table, np.array(first_nodes), np.concatenate(errors), np.concatenate(ranks), np.concatenate(steps)
+    )
 
 
 def _lowered(shape: tuple[int, ...], j: int) -> tuple[int, ...]:
@@ -104,6 +107,6 @@ def _cost_cells(
     for cell in range(len(errors)):
         errors[cell], ranks[cell] = 0.0, 1
         if starts[cell + 1] - starts[cell] > 1:
-            only = cell * 0  # a literal 0 would compile the callees a second time
+            only = widened(0)
             describe(data, terms, scratch, only, rows[starts[cell] : starts[cell + 1]])
             errors[cell], ranks[cell] = leaf_error(scratch, terms, only, mask)

@@ -9,9 +9,9 @@ from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import Cells, leaf_error, moments_within
 from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise
+from spamtree.tree.overheads import spliced, uncounted
 from spamtree.tree.polynomials import Terms, substitute
 from spamtree.tree.pruning import IS_LEAF, IS_SPLIT, UNREACHED
-from spamtree.tree.splicing import spliced
 
 # The ridge, in rows, where a cell departs from its parent by as much as the noise.
 _RIDGE = 8.0
@@ -35,6 +35,7 @@ def fit_cells(
 
     With ``shrink``, each cell is a ridge regression towards its parent's polynomial.
     """
+    cells, terms, coefficients = uncounted((cells, terms, coefficients))
     n_responses = cells.response_spans.shape[1]
     noises, change = np.empty(len(choices)), np.empty((2, cells.active.shape[1]))
     noises[0] = 0.0

@@ -50,7 +50,8 @@ def find_leftovers(
 
 def _trends(codes: Ints, rows: Ints, weights: Floats, residuals: Floats) -> Floats:
     """The sum of squares that a straight line in each column's codes explains. Residuals sum to zero."""
-    products, sums, squares = np.zeros((len(residuals), codes.shape[1])), 0.0, 0.0
+    products = np.zeros((len(residuals), codes.shape[1]))
+    sums, squares = np.zeros((2, codes.shape[1]))
     for places in _row_blocks(codes, rows):
         block, counts = codes[rows[places]].astype(np.float32), weights[places].astype(np.float32)
         block -= codes[rows[0]]

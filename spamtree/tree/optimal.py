@@ -13,6 +13,7 @@ from spamtree.tree.cells import LEAF, Cells, allocate, describe
 from spamtree.tree.greedy_pruning import whole_tree
 from spamtree.tree.grower import Grower
 from spamtree.tree.lattice import BARRED, EMPTY, Lattice, build_lattice
+from spamtree.tree.overheads import widened
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.pruning import Pruning, leaf_size
@@ -140,7 +141,7 @@ def _solve(
             continue
         for node in range(lattice.first_nodes[shape], lattice.first_nodes[shape + 1]):
             best, move = (
-                lattice.errors[node] + price * leaf_size(penalty, np.int64(lattice.ranks[node])),
+                lattice.errors[node] + price * leaf_size(penalty, widened(lattice.ranks[node])),
                 _STAY,
             )
             for turn in range(n_open):

@@ -32,7 +32,7 @@ def screen_for_optimum(training: Training, degree: int, min_samples_split: float
             f"max_level={training.max_level} and degree={degree}. {_remedy(training, degree, needed)}"
         )
     drops = Grower(training, training.data("quantile"), min_samples_split).screen((0, 1))
-    n_found = np.count_nonzero(drops)
+    n_found = int(np.count_nonzero(drops))
     if n_found > capacity:
         warnings.warn(
             f"search='optimal' can search only the {capacity} strongest of the {n_found} columns that its "

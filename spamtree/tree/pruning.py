@@ -22,9 +22,9 @@ from spamtree.arrays import Ints
 from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import LEAF, Cells, moments_within, place
 from spamtree.tree.least_squares import factorise
+from spamtree.tree.overheads import spliced, uncounted, widened
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
-from spamtree.tree.splicing import spliced
 
 UNREACHED, IS_LEAF, IS_SPLIT = range(3)
 CHOICE = np.dtype([("role", "i8"), ("mask", "i8")])
@@ -110,13 +110,14 @@ def _search(
     budget: int,
     choices: NDArray[np.void],
 ) -> tuple[float, float, float]:
+    cells, terms, penalty, space, choices = uncounted((cells, terms, penalty, space, choices))
     states, trail = space.states, np.empty(len(space.states) + 1, np.int64)
     finest, cheapest = _prepare(cells, penalty, states)
     best_error, best_size, unproved = np.inf, 0.0, np.inf
     for level in range(0 if penalty.is_minimax else finest, finest + 1):
         for cell in range(len(choices)):
             space.visits[cell]["floor"] = price * (penalty.per_leaf + penalty.per_coefficient)
-        depth, assumed = np.int64(0), np.int64(UNDECIDED)
+        depth, assumed = widened(0), widened(UNDECIDED)
         while depth >= 0:
             features = 0.0
             for turn in range(depth):
@@ -291,7 +292,7 @@ def _place(cell: int, mask: int, n_places: int) -> int:
 @inlined
 def _settle(cells: Cells, terms: Terms, penalty: Penalty, space: Workspace) -> tuple[float, float, int]:
     """The true error and size of the latest pass's tree, and the first undecided column in it, or -1."""
-    queue, counted, n_counted = space.queue, np.empty(len(space.states) + 1, np.int64), np.int64(0)
+    queue, counted, n_counted = space.queue, np.empty(len(space.states) + 1, np.int64), widened(0)
     error = size = features = 0.0
     level, branch = 0, -1
     queue[0], head, count = 0, 0, 1

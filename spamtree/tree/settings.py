@@ -11,7 +11,6 @@ from sklearn.utils import check_random_state
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample, per_column
 from spamtree.inputs.checks import check_choice, check_number
-from spamtree.model_selection.parallel import Workers
 from spamtree.tree.grid import MAX_LEVEL, SCALINGS
 from spamtree.tree.polynomials import max_active
 
@@ -51,7 +50,6 @@ def shared_settings(
     if level == 0:  # nothing is split, but columns are still ranked on a grid before they are added
         level, least = auto_level, np.inf
     weights = _penalty_weights(estimator.penalty_weights, sample)
-    Workers(None, estimator.n_jobs)  # refuses a bad value even if this fit has no parallel part
     return {
         "degrees": _degrees_that_hold(auto_degrees if degree == "auto" else (degree,), weights, sample),
         "scalings": SCALINGS if scaling == "auto" else (scaling,),
