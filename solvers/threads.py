@@ -30,9 +30,7 @@ def predictions(estimator, data, n_jobs):
 
 
 def frequencies(estimator, data, n_jobs):
-    return stability_selection(
-        estimator(), data.X, data.y, max_selected=10, n_jobs=n_jobs
-    ).frequencies
+    return stability_selection(estimator(), data.X, data.y, max_selected=10, n_jobs=n_jobs).frequencies
 
 
 def edges(estimator, data, n_jobs):
@@ -42,36 +40,39 @@ def edges(estimator, data, n_jobs):
 ADDITIVE_FOLDS = partial(SparseAdditiveRegressor, selection="cv", refit=False, rho_ratio=0.03)
 TREE_FOLDS = partial(DyadicTreeRegressor, selection="cv", degree=1, scaling="range")
 STARS = partial(CopulaGraphicalModel, selection="stars")
+LARGE_FOREST = partial(DyadicForestRegressor, 100)
+GRAPH_FOLDS = partial(CopulaGraphicalModel, selection="cv")
+NEIGHBORHOODS = partial(CopulaGraphicalModel, method="neighborhood")
 
-# Each case: what is run, on which estimator, the simulator, and its rows and columns.
+# Each case: what is run, on which estimator, the simulator, and its rows and columns, small and large.
 CASES = {
-    "machine": (digests, None, make_additive, 10_000, 50),
-    "additive-folds": (predictions, ADDITIVE_FOLDS, make_additive, 20_000, 200),
-    "small-additive-folds": (predictions, ADDITIVE_FOLDS, make_additive, 1000, 1000),
-    "tree-folds": (predictions, TREE_FOLDS, make_additive, 30_000, 50),
-    "graph-folds": (edges, partial(CopulaGraphicalModel, selection="cv"), make_graph, 1000, 300),
-    "additive-subsamples": (frequencies, SparseAdditiveRegressor, make_additive, 5000, 100),
-    "tree-subsamples": (frequencies, DyadicTreeRegressor, make_additive, 2000, 50),
-    "graph-subsamples": (edges, STARS, make_graph, 500, 400),
-    "forest": (predictions, DyadicForestRegressor, make_additive, 20_000, 50),
-    "copula-nodes": (edges, partial(CopulaGraphicalModel, method="neighborhood"), make_graph, 500, 1500),
-    "additive-nodes": (edges, AdditiveGraphicalModel, make_nonlinear_graph, 20_000, 40),
-    "small-additive-nodes": (edges, AdditiveGraphicalModel, make_nonlinear_graph, 2000, 60),
+    "machine": (digests, None, make_additive, (1000, 50), (10_000, 50)),
+    "additive-folds": (predictions, ADDITIVE_FOLDS, make_additive, (1000, 1000), (200_000, 100)),
+    "tree-folds": (predictions, TREE_FOLDS, make_additive, (10_000, 50), (100_000, 50)),
+    "graph-folds": (edges, GRAPH_FOLDS, make_graph, (1000, 300), (2000, 1000)),
+    "additive-subsamples": (frequencies, SparseAdditiveRegressor, make_additive, (5000, 100), (50_000, 100)),
+    "tree-subsamples": (frequencies, DyadicTreeRegressor, make_additive, (2000, 50), (10_000, 50)),
+    "graph-subsamples": (edges, STARS, make_graph, (500, 400), (1000, 1000)),
+    "forest": (predictions, DyadicForestRegressor, make_additive, (10_000, 50), (100_000, 50)),
+    "forest-of-100": (predictions, LARGE_FOREST, make_additive, (5000, 50), (50_000, 50)),
+    "copula-nodes": (edges, NEIGHBORHOODS, make_graph, (500, 1500), (500, 4000)),
+    "additive-nodes": (edges, AdditiveGraphicalModel, make_nonlinear_graph, (2000, 60), (100_000, 30)),
 }
 
 
 def main():
     parser = make_parser(__doc__)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--repeats", type=int, default=3, help="the best of this many runs counts")
+    parser.add_argument("--large", action="store_true", help="tables on which a fit takes seconds")
     options = parser.parse_args()
-    report = Report("threads", options.output)
+    report = Report("threads_large" if options.large else "threads", options.output)
     for case in options.cases:
-        job, estimator, simulator, n, d = CASES[case]
+        job, estimator, simulator, small, large = CASES[case]
         job(estimator, simulator(200, 10), 1)  # loads or compiles the kernels
-        data = simulator(200, 10) if options.tiny else simulator(n, d)
+        data = simulator(*((200, 10) if options.tiny else large if options.large else small))
+        # The better of two runs counts, since the first also pays for fresh memory.
         one, two = (
-            measure(partial(job, estimator, data, n_jobs), options.repeats, warm_up=False)
+            measure(partial(job, estimator, data, n_jobs), repeats=2, budget=60, warm_up=False)
             for n_jobs in (1, 2)
         )
         report.add(
