@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import inlined
+from spamtree.compiling import compiled, inlined
 from spamtree.tree.polynomials import Terms
 
 _BLOCK = 128
@@ -18,7 +18,7 @@ NEGLIGIBLE = 1e-8
 """If a fit leaves less than this share of a term or a response, the rest is taken for rounding."""
 
 
-@inlined
+@compiled
 def moments_of(frame: Floats, rows: Ints, terms: Terms, size: int, n_responses: int) -> Floats:
     """The moments of some rows in the first ``size`` active columns, with scrap past their edges."""
     n_terms = terms.counts[size]
@@ -55,7 +55,7 @@ def _add_tile(block: Floats, count: int, a: int, b: int, moments: Floats) -> Non
     moments[a + 1, b], moments[a + 1, b + 1], moments[a + 1, b + 2], moments[a + 1, b + 3] = t0, t1, t2, t3
 
 
-@inlined
+@compiled
 def factorise(moments: Floats, n_terms: int, n_responses: int) -> tuple[float, int]:
     """Cholesky in place. Returns the sum of squares that the terms explain, and how many are independent.
 

@@ -16,8 +16,11 @@ from spamtree.tree.pruning import Pruning, prune_exactly, workspace
 BARE_PRICE = 1e30
 """A price at which only the bare root is left."""
 
-QUICK, THOROUGH = 100_000, 100_000_000
+QUICK, THOROUGH = 100_000, 300_000_000
 """Budgets for the exact prune: at each point that tuning visits, and for the tree that the user gets."""
+
+# Under the minimax penalty columns are so dear that only branching finds a good tree, even for tuning.
+_LEAST_FOR_MINIMAX = 30_000_000
 
 _MOST_CELLS_FOR_GREEDY = 1_000  # its time is quadratic
 _PROBES = (*8.0 ** -np.arange(2, 8), 0.0)
@@ -36,17 +39,19 @@ class PruningSearch:
         self._spaces = [workspace(cells, len(penalty.per_feature)) for cells in trees]
 
     def cheapest(self, price: float, budget: int) -> tuple[Cells, Pruning]:
+        is_checked = budget == THOROUGH and self._penalty.is_minimax
+        budget = max(budget, _LEAST_FOR_MINIMAX * self._penalty.is_minimax // len(self.trees))
         ceiling = bound = np.inf
         for cells, space in zip(self.trees, self._spaces, strict=True):
             arguments = (cells, self._terms, self._penalty, space, price)
-            prunings = [prune_exactly(*arguments, ceiling, budget)] if self._is_exact else []
-            # A thorough prune that ran out of work should still be no costlier than the paper's.
-            is_checked = (
-                budget > QUICK and self._penalty.is_minimax and len(cells.nodes) <= _MOST_CELLS_FOR_GREEDY
+            prunings = [
+                prune_exactly(*arguments, ceiling, budget) if self._is_exact else prune_greedily(*arguments)
+            ]
+            # A prune that ran out of work should still be no costlier than the paper's.
+            is_unproved = self._is_exact and prunings[0].bound < min(ceiling, prunings[0].cost(price)) * (
+                1 - 1e-9
             )
-            if not prunings or (
-                is_checked and prunings[0].bound < min(ceiling, prunings[0].cost(price)) * (1 - 1e-9)
-            ):
+            if is_checked and is_unproved and len(cells.nodes) <= _MOST_CELLS_FOR_GREEDY:
                 prunings.append(prune_greedily(*arguments))
             bound = min(bound, prunings[0].bound)
             for pruning in prunings:

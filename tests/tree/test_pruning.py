@@ -99,9 +99,9 @@ def test_a_search_cut_short_reports_a_gap_that_bounds_its_error(monkeypatch):
     model = DyadicTreeRegressor(1e-4, degree=1, penalty="minimax", scaling="range", min_samples_split=6)
     best = model.fit(data.X, data.y).objective_
     greedy = model.set_params(prune="greedy").fit(data.X, data.y).objective_
-    monkeypatch.setattr(single, "THOROUGH", 1)
-    monkeypatch.setattr(searches, "QUICK", 0)
-    monkeypatch.setattr(single, "QUICK", 0)
+    for module, budget in [(single, "QUICK"), (single, "THOROUGH"), (searches, "THOROUGH")]:
+        monkeypatch.setattr(module, budget, 1)
+    monkeypatch.setattr(searches, "_LEAST_FOR_MINIMAX", 0)
     model.set_params(prune="exact").fit(data.X, data.y)
     assert model.optimality_gap_ > 0
     assert model.objective_ - model.optimality_gap_ <= best <= model.objective_ + 1e-12 <= greedy + 1e-9
