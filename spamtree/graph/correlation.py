@@ -10,14 +10,7 @@ from scipy import linalg
 from spamtree.arrays import Bools, Floats
 from spamtree.graph.kendall import kendall_tau
 from spamtree.graph.latent import disattenuate, hermite_coefficients
-from spamtree.graph.marginals import (
-    Ties,
-    counted_columns,
-    normal_scores,
-    rank_in_place,
-    score_in_place,
-    standardise_in_place,
-)
+from spamtree.graph.marginals import Ties, counted_columns, normal_scores, rank_in_place, standardise_in_place
 from spamtree.graph.precision import log_determinant
 from spamtree.inputs import Sample
 
@@ -56,11 +49,9 @@ def estimate_correlation(
     if kind == "pearson":
         varies, ordinal = _rescale(scores), np.zeros(len(scores), dtype=bool)
     else:
-        ties = rank_in_place(scores, weights)
+        ties = rank_in_place(scores, weights, as_scores=kind == "normal_scores")
         varies = (ties.n_levels > 1) & ((ties.total - ties.largest > 1) | (ties.largest <= 1))
         ordinal = _looks_ordinal(ties, sample) & varies if ordinal is None else ordinal
-        if kind == "normal_scores":
-            score_in_place(scores, weights, ties.total)
     standardise_in_place(scores, weights)
     scores[~varies] = 0.0
     expansions = _expansions(scores, weights, kind, ordinal) if ordinal.any() else None

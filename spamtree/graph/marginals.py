@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -46,26 +47,42 @@ class Ties:
     largest: Floats
 
 
-def rank_in_place(columns: Floats, weights: Floats) -> Ties:
-    """Replace each row's values by their mid-ranks, as `scipy.stats.rankdata` would with repeated rows."""
-    ties = np.zeros((len(columns), 3))
+def rank_in_place(columns: Floats, weights: Floats, as_scores: bool) -> Ties:
+    """Replace each row's values by their mid-ranks, or by the normal scores of those.
+
+    The ranks are what `scipy.stats.rankdata` would give with repeated rows. All the work is done in sorted
+    order, since a long column does not fit in the cache.
+    """
+    n, ties = len(weights), np.zeros((len(columns), 3))
+    is_weighted = (weights != 1).any()
+    # Unweighted ranks without gaps are halves of whole numbers, and a look-up is quicker than ndtri.
+    table = normal_scores(np.arange(2 * n + 1) / 2, n) if as_scores and not is_weighted else None
     for block in column_blocks(*columns.shape):
-        _rank(columns[block], np.argsort(columns[block], axis=1), weights, ties[block])
+        places, cells = np.argsort(columns[block], axis=1), columns[block].reshape(-1)
+        counts = weights[places] if is_weighted else weights[None]
+        places += n * np.arange(len(places))[:, None]
+        ordered = cells.take(places)
+        _rank_sorted(ordered, counts, ties[block])
+        if table is not None and (ties[block, 0] == n).all():
+            ordered = table.take((2 * ordered).astype(np.intp))
+        elif as_scores:
+            ordered = normal_scores(ordered, ties[block, :1])
+        cells[places] = ordered
     return Ties(*ties.T)
 
 
 @compiled
-def _rank(columns: Floats, orders: Ints, weights: Floats, ties: Floats) -> None:
-    n = len(weights)
+def _rank_sorted(columns: Floats, counts: Floats, ties: Floats) -> None:
+    n = columns.shape[1]
     for j in range(len(columns)):
-        values, order = columns[j], orders[j]
+        values, weights = columns[j], counts[j % len(counts)]
         first, below, n_levels, largest = 0, 0.0, 0.0, 0.0
-        while first < n and values[order[first]] == values[order[first]]:  # gaps sort last
-            last, tied = first + 1, weights[order[first]]
-            while last < n and values[order[last]] == values[order[first]]:
-                last, tied = last + 1, tied + weights[order[last]]
+        while first < n and values[first] == values[first]:  # gaps sort last
+            last, tied = first + 1, weights[first]
+            while last < n and values[last] == values[first]:
+                last, tied = last + 1, tied + weights[last]
             for i in range(first, last):
-                values[order[i]] = below + 0.5 * (tied + 1.0)
+                values[i] = below + 0.5 * (tied + 1.0)
             first, below, n_levels, largest = last, below + tied, n_levels + 1.0, max(largest, tied)
         ties[j, 0], ties[j, 1], ties[j, 2] = below, n_levels, largest
 
@@ -75,18 +92,6 @@ def normal_scores(ranks: Floats, total: float | Floats) -> Floats:
     n = np.maximum(total, 2.0)
     margin = 1 / (4 * n**0.25 * np.sqrt(np.pi * np.log(n)))
     return special.ndtri(np.clip(ranks / n, margin, 1 - margin))
-
-
-def score_in_place(ranks: Floats, weights: Floats, totals: Floats) -> None:
-    """Replace ranks by normal scores."""
-    n = len(weights)
-    # Unweighted ranks without gaps are halves of whole numbers, and a look-up is quicker than ndtri.
-    table = normal_scores(np.arange(2 * n + 1) / 2, n) if (weights == 1).all() else None
-    for block in column_blocks(*ranks.shape):
-        if table is not None and (totals[block] == n).all():
-            ranks[block] = table[(2 * ranks[block]).astype(np.intp)]
-        else:
-            ranks[block] = normal_scores(ranks[block], totals[block, None])
 
 
 def standardise_in_place(columns: Floats, weights: Floats) -> None:
@@ -115,15 +120,15 @@ class EmpiricalMarginal:
 
     @classmethod
     def of(cls, column: Floats, weights: Floats) -> Self:
-        observed = ~np.isnan(column)
+        count = len(column) - np.count_nonzero(np.isnan(column))  # gaps sort last
         if (weights == 1).all():  # a plain sort is several times quicker than one that tracks the rows
-            ordered, below = np.sort(column[observed]), np.arange(np.count_nonzero(observed) + 1.0)
+            ordered, below = np.sort(column)[:count], _whole_numbers(count)
         else:
-            order = np.argsort(column)[: np.count_nonzero(observed)]
+            order = np.argsort(column)[:count]
             ordered, below = column[order], np.append(0.0, weights[order].cumsum())
-        is_step = np.ones(len(below), dtype=bool)
+        is_step = np.ones(count + 1, dtype=bool)
         is_step[1:-1] = ordered[1:] != ordered[:-1]
-        return cls(ordered[is_step[:-1]], below[is_step])
+        return cls(ordered, below) if is_step.all() else cls(ordered[is_step[:-1]], below[is_step])
 
     def to_normal(self, x: Floats) -> Floats:
         """Normal scores. They depend on order alone, and the clipping keeps new extremes finite."""
@@ -139,6 +144,12 @@ class EmpiricalMarginal:
         if not len(self.values):
             return np.full(len(z), np.nan)
         return self.values[_search(self.below[1:-1], special.ndtr(z) * self.below[-1])]
+
+
+@lru_cache(maxsize=1)
+def _whole_numbers(last: int) -> Floats:
+    """Cached, so that all the untied columns of a table share one array."""
+    return np.arange(last + 1.0)
 
 
 def _search(ordered: Floats, x: Floats) -> Ints:
