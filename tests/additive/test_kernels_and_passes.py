@@ -69,7 +69,7 @@ def test_a_ridges_cost_is_the_marginal_likelihood_of_a_gaussian_process():
     rng, n_rows = np.random.default_rng(0), 30
     features, y = np.c_[np.ones(n_rows), rng.standard_normal((n_rows, 5))], rng.standard_normal(n_rows)
     moments = features.T @ features / n_rows, features.T @ y / n_rows, y @ y / n_rows
-    system = System(*moments, np.array([2, 3]), np.zeros((0, 6)), Noise(n_rows, 1.0, 0.0))
+    system = System(*moments, np.array([2, 3]), np.zeros(2), np.zeros((0, 6)), Noise(n_rows, 1.0, 0.0))
     contrasts = np.linalg.svd(np.ones((1, n_rows)))[2][1:]  # These leave out the intercept, as REML does.
 
     def cost(weights):

@@ -56,12 +56,13 @@ class Noise(NamedTuple):
 
 
 class System(NamedTuple):
-    """The quadratic ``D``, the sizes of the groups after the intercept, and rows A for ``A b >= 0``."""
+    """The quadratic ``D``; the groups after the intercept, by size and least weight; A for ``A b >= 0``."""
 
     gram: Floats
     moments: Floats
     constant: float
     groups: Ints
+    least_weights: Floats
     constraints: Floats
     noise: Noise
 
@@ -112,14 +113,12 @@ def fit_ridge(system: System, weights: Floats, tolerance: float) -> Ridge:
     """Climb the evidence by Fellner-Schall steps from ``weights``, until one gains under ``tolerance``."""
     starts = 1 + np.cumsum(system.groups) - system.groups
     sizes = np.add.reduceat(system.gram.diagonal(), starts) + 1e-20 * system.gram[0, 0]
-    # Beyond the upper bound a group is as good as gone. The lower keeps the factorisation sound and, for
-    # classes that separate, the log odds within about a hundred.
-    is_noisy = system.noise.calibration is None or system.noise.least > 0
-    lower = sizes * (1e-4 / system.noise.n_observations if is_noisy else 1e-13)
-    upper = sizes * 1e3
+    # The lower bound keeps the factorisation sound. Beyond the upper, a group is as good as gone.
+    lower = np.maximum(system.least_weights, 1e-13 * sizes)
+    upper = np.maximum(1e3 * sizes, lower)
     ridge = solve_ridge(system, np.clip(np.where(np.isnan(weights), 0.01 * sizes, weights), lower, upper))
     stretch = 1.0
-    for _ in range(_MAX_STEPS if len(starts) else 0):
+    for _ in range(_MAX_STEPS if len(starts) and tolerance < np.inf else 0):
         freedom = np.maximum(np.add.reduceat(ridge.freedom, starts), 1e-12)
         energy = np.add.reduceat(ridge.coefficients**2, starts) * ridge.precision + 1e-100
         factors = np.clip(freedom / energy / ridge.weights, 1e-6, 1e6)

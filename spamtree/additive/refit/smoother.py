@@ -17,7 +17,9 @@ from spamtree.additive.refit.ridge import Noise, Ridge, System, fit_ridge
 from spamtree.additive.refit.terms import Term, Terms
 from spamtree.arrays import Floats, Ints
 
-_MAX_EXPANSIONS = 40
+_MAX_EXPANSIONS, _MAX_REWEIGHTINGS = 40, 12
+# Where classes or zero counts separate, the evidence would let a component's spread grow without end.
+_WIDEST_PRIOR = 10.0
 _MAX_CONJUGATE_STEPS = 10
 
 
@@ -77,6 +79,8 @@ class Smoother:
     def __init__(self, terms: Terms, loss: Loss) -> None:
         self.terms, self.loss = terms, loss
         self._n_observations = terms.features.levels.total_weight
+        is_noisy = not loss.has_dispersion or loss.least_dispersion > 0
+        self._least_weight = is_noisy / (self._n_observations * _WIDEST_PRIOR**2)
         self.expand_at(loss.start())
         self._floors = 1e-13 * np.abs(self._constants) + loss.resolution + 1e-300
         self.calibrate(loss.start())
@@ -114,11 +118,14 @@ class Smoother:
                 self._moments[block] = block.project(self._responses)
         moments = np.concatenate([self._moments[block] for block in blocks], axis=1)
         groups = np.concatenate([np.zeros(0, np.intp), *(term.groups for term in terms)])
+        least = self._least_weight * np.concatenate([np.zeros(0), *(term.variances for term in terms)])
         constraints = np.zeros((0, moments.shape[1]))
         if any(len(term.constraints) for term in terms):
             constraints = block_diag(np.zeros((0, 1)), *(term.constraints for term in terms))
         parts = zip(self._grams, moments, self._constants, self._noises, strict=True)
-        return [System(gram(blocks), row, c, groups, constraints, noise) for gram, row, c, noise in parts]
+        return [
+            System(gram(blocks), row, c, groups, least, constraints, noise) for gram, row, c, noise in parts
+        ]
 
     def fit(self, terms: Sequence[Term], weights: dict[int, Floats], tolerance: float) -> Smooth:
         """Fit the model, starting from whichever smoothing ``weights`` are known."""
@@ -141,9 +148,12 @@ class Smoother:
             return self.fit(terms, weights, tolerance)
         point = self._carried_over(terms, start)
         predictor = self.predictor(terms, point)
-        for _ in range(_MAX_EXPANSIONS):
+        if not self.loss.expand(predictor).deviance < self.loss.expand(self.loss.start()).deviance:
+            point, predictor = self._carried_over(terms, None), self.loss.start()
+        for count in range(_MAX_EXPANSIONS):
             self.expand_at(predictor)
-            smooth = self.fit(terms, weights, tolerance)
+            # Weights and curvature can chase each other, so in the end the weights are held.
+            smooth = self.fit(terms, weights, tolerance if count < _MAX_REWEIGHTINGS else np.inf)
             weights = smooth.weights()
             point, predictor, deviances, gain = self._step(smooth, point, predictor)
             if gain < 5 * tolerance:
@@ -156,7 +166,7 @@ class Smoother:
 
         The model all but ignores rows that are fitted with confidence, and so what they lose with a column.
         """
-        if self.loss.is_quadratic or self.loss.overshoot > 1:
+        if self.loss.is_quadratic:
             return 0.0
         deviances = self.loss.expand(self.predictor(smooth.terms, smooth.coefficients)).deviances
         pairs = zip(smooth.ridges, deviances.tolist(), strict=True)
@@ -197,10 +207,12 @@ class Smoother:
         ridges, roots = np.array([r.ridges for r in smooth.ridges]), np.array([r.root for r in smooth.ridges])
         grams = np.array([gram(blocks) for gram in self._grams])
 
+        own = self.expansion.curvature + self.loss.shares * couplings**2
+
         def times_hessian(flat: Floats) -> Floats:
             direction = flat.reshape(step.shape)
             change = evaluate(blocks, direction)
-            pulls = self.loss.shares * couplings * (change - (couplings * change).sum(axis=0))
+            pulls = own * change - self.loss.shares * couplings * (couplings * change).sum(axis=0)
             return (project(blocks, pulls) + ridges * direction).ravel()
 
         def separately(flat: Floats) -> Floats:

@@ -74,7 +74,9 @@ class Stepwise:
                     break
             smoother.expand_at(smoother.predictor(smooth.terms, smooth.coefficients))
             smoother.calibrate(smoother.held_out(smooth))
-        return smoother.fit(smooth.terms, smooth.weights(), SEARCH_TOLERANCE / 3)
+        # Without a dispersion to estimate afresh, the weights are already where they belong.
+        tolerance = SEARCH_TOLERANCE / 3 if smoother.loss.has_dispersion else np.inf
+        return smoother.fit(smooth.terms, smooth.weights(), tolerance)
 
     def _unrounded(self, smooth: Smooth) -> Smooth:
         terms, features = self.smoother.terms, self._design.features
@@ -116,7 +118,11 @@ class Stepwise:
                 terms = [term for term in smooth.terms if term not in dropped]
                 trial = self.smoother.fit(terms, smooth.weights(), SEARCH_TOLERANCE)
                 saving = self._saving(smooth, trial)
-                if saving > 0 and saving > self._overstatement(smooth, trial):
+                if (
+                    saving > 0
+                    and saving > self._overstatement(smooth, trial)
+                    and not self._interpolates(trial)
+                ):
                     smooth = trial
                     break
             else:
@@ -137,7 +143,7 @@ class Stepwise:
             trial = self._pruned(trial, kept=added[0].column if len(added) == 1 else -1)
             if 0 < self._saving(smooth, trial) - _LEAST_FALL < self._overstatement(smooth, trial):
                 trial = copy(self.smoother).converge(trial.terms, smooth, _LEAST_FALL, trial.weights())
-            if self._saving(smooth, trial) > _LEAST_FALL:
+            if self._saving(smooth, trial) > _LEAST_FALL and not self._interpolates(trial):
                 return trial
             if len(added) == 1 and surplus[added[0]] > 0:  # A constraint or a shared weight forbids its gain.
                 self._refused.add((added[0].column, added[0].first))
@@ -158,8 +164,7 @@ class Stepwise:
 
     def _candidates(self, smooth: Smooth) -> list[Term]:
         terms = self.smoother.terms
-        growing = [] if self._nears_interpolation(smooth) else smooth.terms
-        bands = [terms.next_band(term) for term in growing if (term.column, term.stop) not in self._refused]
+        bands = [terms.next_band(t) for t in smooth.terms if (t.column, t.stop) not in self._refused]
         unusable = [*smooth.selected, *(j for j, _ in self._refused)]
         outside = self._columns[~np.isin(self._columns, unusable)]
         count = _FEWEST_CANDIDATES + len(smooth.terms) // 2
@@ -169,14 +174,18 @@ class Stepwise:
             outside = outside[np.argpartition(-surplus, count)[:count]]
         return [*filter(None, bands), *map(terms.get, np.sort(outside).tolist())]
 
-    def _nears_interpolation(self, smooth: Smooth) -> bool:
-        """Repeated rows look like replicates without noise, so the evidence would gladly fit them exactly."""
-        loss = self.smoother.loss
-        if not loss.has_dispersion:
+    def _interpolates(self, smooth: Smooth) -> bool:
+        """Whether lengthened bases spend a degree of freedom on every three distinct rows.
+
+        Repeated rows look like replicates without noise, so the evidence would gladly fit them exactly.
+        """
+        loss, terms = self.smoother.loss, self.smoother.terms
+        if not loss.has_dispersion or not any(map(terms.is_lengthened, smooth.terms)):
             return False
-        residuals = (loss.y - self.smoother.predictor(smooth.terms, smooth.coefficients))[0]
         freedom = smooth.freedom().sum() / len(loss.y)
-        return len(np.unique(residuals[:: max(len(residuals) // 20_000, 1)].astype(np.float32))) < 4 * freedom
+        rows = slice(None, None, max(len(loss.shares) // 20_000, 1))
+        marks = np.pi * loss.y[0, rows] + self.smoother.predictor(smooth.terms, smooth.coefficients)[0, rows]
+        return len(np.unique(np.round(marks / (np.abs(marks).max() or 1.0), 10))) < 3 * freedom
 
 
 def column_price(n_columns: int, n_selected: int) -> float:

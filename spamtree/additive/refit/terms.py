@@ -20,8 +20,8 @@ class Term:
     """Directions ``first`` to ``stop`` of a column, centred at ``means``.
 
     Each of its ``groups`` of features, given by their sizes, is smoothed by a weight of its own: the
-    trend, the curvature and a gap. ``is_curved`` tells which is the curvature. ``constraints``
-    are rows A with ``A c >= 0`` for its coefficients.
+    trend, the curvature and a gap. ``variances`` sums each group's training variances, and ``is_curved``
+    tells which is the curvature. ``constraints`` are rows A with ``A c >= 0`` for its coefficients.
     """
 
     column: int
@@ -31,6 +31,7 @@ class Term:
     means: Floats
     coded: Coded
     groups: Ints
+    variances: Floats
     is_curved: Bools
     constraints: Floats
 
@@ -63,6 +64,10 @@ class Terms:
             self._bands[term] = self._make(j, term.stop, min(2 * term.stop, MAX_DIRECTIONS))
         return self._bands[term] if self._bands[term].basis.width else None
 
+    def is_lengthened(self, term: Term) -> bool:
+        """Whether a term has more directions than its column's own basis."""
+        return term.basis.width > self.features.basis(term.column).width
+
     def forget_all_but(self, terms: tuple[Term, ...]) -> None:
         """Free the memory of other terms."""
         self._made = {key: term for key, term in self._made.items() if term in terms}
@@ -72,12 +77,13 @@ class Terms:
         features = self.features
         basis = features.basis(j, first, stop)
         coded = features.coded(j, basis, self.precision)
-        means = coded.project(features.levels.row_shares)
+        shares = features.levels.row_shares
+        means = coded.project(shares)
         is_numeric, is_first = not features.is_factor[j], first == 0
         gap = int(is_first and is_numeric and features.levels.has_gaps[j])
         trend = int(is_first and is_numeric and features.kernels[j].has_trend and features.n_basis != "full")
         sizes = np.array([trend, basis.width - trend - gap, gap])
-        shapes = features.shapes.get(j)
+        groups, shapes = sizes[sizes > 0], features.shapes.get(j)
         constraints = inequalities(basis, shapes) if shapes else np.zeros((0, basis.width))
         centred = Coded(np.subtract(coded.table, means, order="C"), coded.codes)
         return Term(
@@ -87,7 +93,8 @@ class Terms:
             basis,
             means,
             centred,
-            sizes[sizes > 0],
+            groups,
+            np.add.reduceat(centred.totals(shares) @ centred.table**2, np.cumsum(groups) - groups),
             np.flatnonzero(sizes) == 1,
             constraints,
         )
