@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _COLOURS = "viridis"
 _MOST_BARS = 30
 _LABEL_WIDTH = 22
-_EQUATION_WIDTH = 70
+_EQUATION_WIDTH = 80
 _FONT_SIZE = 8
 
 
@@ -92,8 +93,9 @@ def _shortened(equation: str) -> str:
     """Whole terms, as many as fit."""
     if len(equation) <= _EQUATION_WIDTH:
         return equation
-    end = max(equation.rfind(joint, 0, _EQUATION_WIDTH) for joint in (") + ", ") - "))
-    return f"{equation[: end + 1] if end > 0 else equation[:_EQUATION_WIDTH]} ..."
+    joints = (match.start() for match in re.finditer(r" [+-] ", equation[:_EQUATION_WIDTH]))
+    ends = [end for end in joints if equation.count("(", 0, end) == equation.count(")", 0, end)]
+    return f"{equation[: max(ends, default=_EQUATION_WIDTH)]} ..."
 
 
 def _write(ax: Axes, words: str, point: tuple[float, float], offset: tuple[int, int], align: str) -> None:

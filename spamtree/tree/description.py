@@ -21,6 +21,8 @@ Bounds = dict[int, tuple[float, float]]
 
 _MOST_LABELS = 8
 _DIGITS = 4
+_UNSEEN_SHIFT = 2e-3  # a centre within this share of its span from zero is not written
+_DAYS_WITHOUT_HOURS = 200
 
 
 def regions(model: Model) -> Iterator[tuple[int, Bounds]]:
@@ -113,6 +115,8 @@ class Description:
         name, column, centre = self.names[feature], self.columns[feature], float(span["centre"])
         if column.kind == "date" and name == column.name:
             return f"(days from {_value(column, centre, 1 / span['scale'])} to {name})"
+        if abs(centre) * span["scale"] < _UNSEEN_SHIFT:
+            return name
         return f"({name} {'+' if centre < 0 else '-'} {_number(abs(centre), 1 / span['scale'])})"
 
     def _variable(self, feature: int) -> dict[str, Any]:
@@ -163,6 +167,5 @@ def _number(value: float, span: float) -> str:
 def _value(column: Column, value: float, span: float) -> str:
     if column.kind != "date" or not math.isfinite(value):
         return _number(value, span)
-    return str(np.datetime_as_string(column.original(value), unit="auto" if span < 1 else "m")).removesuffix(
-        "T00:00"
-    )
+    unit: Any = "auto" if span < 1 else "m" if span < _DAYS_WITHOUT_HOURS else "D"
+    return str(np.datetime_as_string(column.original(value), unit=unit)).removesuffix("T00:00")
