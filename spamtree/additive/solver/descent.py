@@ -35,6 +35,7 @@ class Descent:
     def __init__(self, iterate: Iterate) -> None:
         self._iterate = iterate
         self._roots = np.zeros(len(iterate.design.ranks))
+        self._blocks = np.empty((4, len(iterate.predictor), iterate.design.packed.columns["width"].max()))
         self._generator = np.random.default_rng(0)
 
     def run(
@@ -67,7 +68,17 @@ class Descent:
         a, m = penalty.hilbert, penalty.empirical
         packed, work = iterate.design.packed, iterate.scratch
         unrest = sweep(
-            packed, order, iterate.coefficients, model.residuals, totals, *model[1:], a, m, self._roots, work
+            packed,
+            order,
+            iterate.coefficients,
+            model.residuals,
+            totals,
+            *model[1:],
+            a,
+            m,
+            self._roots,
+            work,
+            self._blocks,
         )
         if len(packed.entry_rows):  # Listed columns leave the intercept's part of their steps until now.
             weights = np.broadcast_to(model.weights, model.residuals.shape)

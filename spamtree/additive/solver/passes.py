@@ -9,6 +9,7 @@ import numpy as np
 from spamtree.additive.bases.design import BYTES, ROWS, Packed
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import uncounted
 
 
 @inlined
@@ -135,6 +136,7 @@ def score_columns(
     scores: Floats,
 ) -> None:
     """Store ``U' values`` for these columns, with a row of ``values`` and of ``scores`` for each output."""
+    design, values, centres, work, scores = uncounted((design, values, centres, work, scores))
     for j in columns:
         for output in range(len(values)):
             out = scores[output, design.columns[j].start :]
@@ -146,6 +148,7 @@ def curve_columns(
     design: Packed, columns: Ints, weights: Floats, work: Floats, centres: Floats, hessians: Floats
 ) -> None:
     """Store each column's feature means under ``weights``, and its ``U' diag(weights) U`` about them."""
+    design, weights, work, centres, hessians = uncounted((design, weights, work, centres, hessians))
     total = weights.sum()
     for j in columns:
         column: Any = design.columns[j]

@@ -14,6 +14,7 @@ import numpy as np
 from spamtree.additive.bases.design import Packed
 from spamtree.arrays import Bools, Floats, Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import uncounted
 
 
 @inlined
@@ -74,6 +75,7 @@ def measure_distances(
     design: Packed, columns: Ints, scores: Floats, a: Floats, roots: Floats, energy: Floats, distances: Floats
 ) -> None:
     """Store how far each column's score lies from its ellipsoid. Its block is zero if that is within m."""
+    design, scores, energy = uncounted((design, scores, energy))
     for j in columns:
         start, rank = design.columns[j].start, design.columns[j].rank
         gather_energy(scores, start, rank, energy)
@@ -85,6 +87,7 @@ def measure_gauges(
     design: Packed, columns: Ints, scores: Floats, a: Floats, m: Floats, roots: Floats, energy: Floats
 ) -> Floats:
     """The factor by which each dual ball must grow to hold its column's score, which lies outside it."""
+    design, scores, energy = uncounted((design, scores, energy))
     gauges = np.empty(len(columns))
     for place, j in enumerate(columns):
         start, rank = design.columns[j].start, design.columns[j].rank

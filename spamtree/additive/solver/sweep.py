@@ -9,6 +9,7 @@ from spamtree.additive.solver.passes import matrix_times, score, subtract
 from spamtree.additive.solver.shrinkage import shrink
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import uncounted
 
 _MAX_INNER_STEPS = 20
 
@@ -17,16 +18,17 @@ _MAX_INNER_STEPS = 20
 def sweep(
     design: Packed, order: Ints, coefficients: Floats, residuals: Floats, totals: Floats, weights: Floats,
     centres: Floats, hessians: Floats | None, a: Floats, m: Floats, roots: Floats, work: Floats,
+    blocks: Floats,
 ) -> float:  # fmt: skip
     """Minimise over each block in turn, and keep ``residuals`` and their ``totals`` up to date.
 
-    The arguments are those of `Quadratic`. Returns the unrest: the largest move of a block's gradient
-    times the sum of the blocks' norms, which is about the size of the duality gap before the sweep.
+    The arguments are those of `Quadratic`, and ``blocks`` is scratch for four blocks. Returns the unrest: the
+    largest move of a block's gradient times the sum of the blocks' norms, which is about the size of the
+    duality gap before the sweep.
     """
-    n_outputs, widest = len(coefficients), 0
-    for j in order:
-        widest = max(widest, design.columns[j].width)
-    gradient, block, step = np.empty((n_outputs, widest)), np.empty((n_outputs, widest)), np.empty(widest)
+    design, coefficients, residuals, roots = uncounted((design, coefficients, residuals, roots))
+    weights, centres, work, blocks = uncounted((weights, centres, work, blocks))
+    n_outputs, gradient, block, trial, step = len(coefficients), blocks[0], blocks[1], blocks[2], blocks[3, 0]
     largest_move = norms = 0.0
     for j in order:
         start, rank = design.columns[j].start, design.columns[j].rank
@@ -35,7 +37,9 @@ def sweep(
             for k in range(rank):
                 block[output, k] = coefficients[output, np.uint64(start + k)]
         if hessians is not None:
-            curvature = _solve_curved(design, j, hessians, gradient, block, a[j], m[j], roots, work)
+            curvature = _solve_curved(
+                design, j, uncounted(hessians), gradient, block, trial, a[j], m[j], roots, work
+            )
         else:
             curvature = 1.0
             for output in range(n_outputs):
@@ -59,12 +63,12 @@ def sweep(
 
 @inlined
 def _solve_curved(
-    design: Packed, j: int, hessians: Floats, gradient: Floats, block: Floats, a: float, m: float,
-    roots: Floats, work: Floats,
+    design: Packed, j: int, hessians: Floats, gradient: Floats, block: Floats, trial: Floats, a: float,
+    m: float, roots: Floats, work: Floats,
 ) -> float:  # fmt: skip
     """Proximal gradient steps on one block of the model; returns the block's mean curvature."""
     column = design.columns[j]
-    rank, first, trial = column.rank, column.rotation_start, np.empty(block.shape)
+    rank, first = column.rank, column.rotation_start
     bound = trace = 0.0
     for output in range(len(block)):
         for k in range(rank):
