@@ -3,7 +3,9 @@ source("solvers/peers/exchange.R")
 suppressMessages(library(Cubist))
 
 serve(function(X, y, fold, committees) {
-  names(X) <- paste0("column", seq_along(X))  # Cubist's own parser reserves some names
+  # Cubist's own parser fails on some names and labels.
+  names(X) <- paste0("column", seq_along(X))
+  X[] <- lapply(X, function(x) if (is.factor(x)) factor(as.integer(x)) else x)
   predictions <- numeric(length(y))
   used <- matrix(FALSE, max(fold) + 1, ncol(X))
   for (k in unique(fold)) {

@@ -1,4 +1,4 @@
-"""Fitted trees as flat arrays in the data's own units, and the kernels that evaluate them."""
+"""Fitted trees as flat arrays in the data's own units."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled
 from spamtree.tree.cells import LEAF, Cells
 from spamtree.tree.leaves import fit_cells
 from spamtree.tree.polynomials import Terms
@@ -149,47 +148,3 @@ def renumber(trees: Trees, features: Ints) -> Trees:
     nodes["feature"] = np.searchsorted(features, nodes["feature"])
     places = np.where(trees.features == UNUSED, UNUSED, np.searchsorted(features, trees.features))
     return trees._replace(nodes=nodes, features=places)
-
-
-@compiled
-def descend(nodes: NDArray[np.void], root: int, values: Floats, leaves: Ints) -> None:
-    """Find each row's leaf. All rows take a step in turn, so that no step waits for the one before it."""
-    for i in range(len(leaves)):
-        leaves[i] = root
-    is_moving = nodes[root]["left"] != LEAF
-    while is_moving:
-        is_moving = False
-        for i in range(len(leaves)):
-            node = nodes[np.uint64(leaves[i])]
-            child = node["left"] + (values[np.uint64(node["feature"]), i] > node["threshold"])
-            leaves[i] = leaves[i] if node["left"] == LEAF else child
-            is_moving |= node["left"] != LEAF
-    for i in range(len(leaves)):
-        leaves[i] = nodes[leaves[i]]["leaf"]
-
-
-@compiled
-def evaluate(
-    trees: Trees, stem: Ints, slots: Ints, counts: Ints, values: Floats, predictions: Floats
-) -> None:
-    """Write the mean over trees, by row and response, given a line of values for each feature."""
-    leaves, point, basis = np.empty(len(predictions), np.int64), np.empty(len(counts)), np.empty(len(stem))
-    basis[0] = 1.0
-    for tree in range(len(trees.roots)):
-        descend(trees.nodes, trees.roots[tree], values, leaves)
-        for i in range(len(predictions)):
-            leaf = np.uint64(leaves[i])
-            n_terms = counts[trees.sizes[leaf]]
-            for slot in range(trees.sizes[leaf] if n_terms > 1 else 0):
-                span, feature = trees.spans[leaf, slot], trees.features[leaf, slot]
-                value = min(max(values[feature, i], span["low"]), span["high"])
-                point[slot] = 0.0 if feature == UNUSED else (value - span["centre"]) * span["scale"]
-            for term in range(1, n_terms):
-                basis[term] = basis[np.uint64(stem[term])] * point[np.uint64(slots[term])]
-            for response in range(predictions.shape[1]):
-                value = 0.0
-                for term in range(n_terms):
-                    value += trees.coefficients[leaf, response, term] * basis[term]
-                value = min(max(value, trees.limits[leaf, response, 0]), trees.limits[leaf, response, 1])
-                mean = predictions[i, response] if tree else 0.0
-                predictions[i, response] = mean + (value - mean) / (tree + 1)

@@ -8,12 +8,14 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.inputs import Table
+from spamtree.tree.evaluation import evaluate, find_leaves
 from spamtree.tree.features import Features, read
-from spamtree.tree.flat import Trees, descend, evaluate, features_in, renumber
+from spamtree.tree.flat import Trees, features_in, renumber
 from spamtree.tree.polynomials import terms_of
 from spamtree.tree.training import Training
 
-_BLOCK_ROWS = 2048
+_BLOCK_ROWS = 8192
+_AVERAGED_ROWS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,8 +54,9 @@ class Model:
         """Predict from a line of values for each feature, averaging over those that are NaN."""
         self._evaluate(values, predictions)
         is_unknown = np.isnan(values)
-        if is_unknown.any():
-            rows = np.flatnonzero(is_unknown.any(axis=0))
+        unknown_rows = np.flatnonzero(is_unknown.any(axis=0))
+        for first in range(0, len(unknown_rows), _AVERAGED_ROWS):
+            rows = unknown_rows[first : first + _AVERAGED_ROWS]
             copies = np.where(is_unknown[:, rows, None], self.typical[:, None], values[:, rows, None])
             each = np.empty((copies[0].size, predictions.shape[1]))
             self._evaluate(np.ascontiguousarray(copies.reshape(len(values), -1)), each)
@@ -64,9 +67,8 @@ class Model:
         values = read(self.features.source(table), np.arange(len(self.features)), np.arange(table.n_rows))
         np.copyto(values, np.median(self.typical, axis=1)[:, None], where=np.isnan(values))
         leaves = np.empty(table.n_rows, np.int64)
-        descend(self.trees.nodes, 0, values, leaves)
+        find_leaves(self.trees.nodes, values, leaves)
         return leaves
 
     def _evaluate(self, values: Floats, predictions: Floats) -> None:
-        terms = terms_of(self.degree)
-        evaluate(self.trees, terms.stem, terms.slot, terms.counts, values, predictions)
+        evaluate(self.trees, terms_of(self.degree), values, predictions)

@@ -50,7 +50,7 @@ keeps them alive, and return no view of them.
 
 
 class _CollectorPause(event.Listener):
-    """Holds off Python's garbage collector while a tree's kernel compiles, which saves a sixth of the time."""
+    """Holds off Python's garbage collector while a tree's kernel compiles: a sixth of that time."""
 
     _paused_for: object = None
 
