@@ -30,7 +30,7 @@ CALLS = {
 def seconds(code, cache, repeats):
     environment = os.environ | ONE_THREAD | {"NUMBA_CACHE_DIR": cache}
     process = partial(subprocess.run, [sys.executable, "-c", code], env=environment, check=True)
-    return measure(process, repeats, warm_up=False).best
+    return measure(process, repeats, budget=10, warm_up=False).best
 
 
 def stored(cache):
@@ -46,7 +46,7 @@ def main():
         code = f"import numpy, spamtree; {DATA}; spamtree.{name}().{CALLS[name]}"
         with TemporaryDirectory() as cache:
             first, kernels = seconds(code, cache, 1), stored(cache)
-            later, imports = seconds(code, cache, 2), seconds("import sklearn.linear_model, numba", cache, 2)
+            later, imports = seconds(code, cache, 3), seconds("import sklearn.linear_model, numba", cache, 3)
             times = {"first s": first, "later s": later, "imports s": imports, "ratio": later / imports}
             report.add({"estimator": name, **times, "compiles again": stored(cache) != kernels})
 

@@ -66,7 +66,7 @@ def _runs(method, problem):
     set_up = measure(partial(method.set_up, problem), repeats=3, budget=0.3, warm_up=False).best
     for tolerance in LADDER if method.takes_tolerance else [None]:
         clock.seconds = 0.0
-        timing = measure(partial(method.solve, problem, tolerance), repeats=5, budget=0.4, warm_up=False)
+        timing = measure(partial(method.solve, problem, tolerance), repeats=50, budget=0.4, warm_up=False)
         compiling = clock.seconds / sum(timing.seconds) * timing.best
         yield {
             "tolerance": tolerance,
