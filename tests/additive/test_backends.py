@@ -136,7 +136,7 @@ def test_a_solver_that_fails_warns_with_the_gap_of_its_start(monkeypatch):
     assert 0.1 < model.objective_ - cases.optimum("squared").objective <= model.duality_gap_
 
 
-def test_the_polish_proves_a_solution_that_the_solver_cannot(monkeypatch):
+def test_the_polish_proves_a_solution_that_ecos_cannot(monkeypatch):
     with_options(monkeypatch, "ecos", finest=1e-7)
     assert cases.fit("squared", solver="ecos", tol=1e-12).duality_gap_ < 1e-12
 
