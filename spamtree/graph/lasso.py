@@ -8,10 +8,14 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
-from spamtree.graph.linear import aligned_rows, combine_rows, pack_lower, solve_block
+from spamtree.graph.linear import aligned_rows, combine_rows, solve_block
 
 _MAX_SWEEPS = 2_000
 _MAX_ROUNDS = 100
+# numba counts the references to every array, so a working set is packed into one: its block of G, then
+# these rows.
+_N_VECTORS = 5
+_COEF, _GOAL, _BOUND, _LATER, _SPARE = range(-_N_VECTORS, 0)
 
 
 @compiled
@@ -32,23 +36,32 @@ def solve_lasso(
     is ``Gb``. A variable outside the set enters if it violates optimality by over ``entry_tol``, so an
     infinite penalty bars it.
     """
-    excess = np.empty(len(target))
     for remaining in range(_MAX_ROUNDS, -1, -1):
-        _descend(gram, target, penalty, members, coef, size, tol)
+        n = (size + 3) // 4 * 4
+        room = aligned_rows(n + _N_VECTORS, n)
+        _pack(gram, target, penalty, members, coef, size, room)
+        _descend(room, tol)
+        for i in range(size):
+            coef[i] = room[_COEF, i]
         size = _drop_zeros(members, coef, size)
         combine_rows(gram, members, size, coef, fitted)
-        for k in range(len(target)):
-            excess[k] = abs(target[k] - fitted[k]) - penalty[k]
-        for i in range(size):
-            excess[members[i]] = 0.0
-        cut = _entry_level(excess, entry_tol, size + 32)
-        if cut < 0.0 or remaining == 0:
+        if remaining == 0 or not count_violations(target, fitted, penalty, members, size, entry_tol):
             break
-        for k in range(len(target)):
-            if excess[k] > cut:
-                members[size], coef[size] = k, 0.0
-                size += 1
+        size = _admit(target, fitted, penalty, members, coef, size, entry_tol)
     return size
+
+
+@inlined
+def count_violations(
+    target: Floats, fitted: Floats, penalty: Floats, members: Ints, size: int, tol: float
+) -> int:
+    """How many variables outside the set have a gradient that exceeds their penalty by over ``tol``."""
+    count = 0
+    for k in range(len(target)):
+        count += abs(target[k] - fitted[k]) - penalty[k] > tol
+    for i in range(size):
+        count -= abs(target[members[i]] - fitted[members[i]]) - penalty[members[i]] > tol
+    return count
 
 
 @inlined
@@ -61,80 +74,91 @@ def _drop_zeros(members: Ints, coef: Floats, size: int) -> int:
 
 
 @inlined
-def _entry_level(excess: Floats, tol: float, limit: int) -> float:
-    """A level of at least ``tol`` that about ``limit`` violations exceed at most; -1 if none exceeds ``tol``.
+def _admit(
+    target: Floats, fitted: Floats, penalty: Floats, members: Ints, coef: Floats, size: int, tol: float
+) -> int:
+    """Add the worst violators, about doubling the set at most, and return its size.
 
     Among correlated columns nearly all violate at first, and a few entrants satisfy the rest.
     """
-    count = 0
-    for k in range(len(excess)):
-        count += excess[k] > tol
-    if count <= limit:
-        return tol if count else -1.0
+    excess = np.empty(len(target))
+    for k in range(len(target)):
+        excess[k] = abs(target[k] - fitted[k]) - penalty[k]
+    for i in range(size):
+        excess[members[i]] = 0.0
     cut, worst = tol, tol
     for k in range(len(excess)):
         worst = max(worst, excess[k])
     for _ in range(20):
-        cut += 0.25 * (worst - cut)
         count = 0
         for k in range(len(excess)):
             count += excess[k] > cut
-        if count <= limit:
+        if count <= size + 32:
             break
-    return cut
+        cut += 0.25 * (worst - cut)
+    for k in range(len(excess)):
+        if excess[k] > cut:
+            members[size], coef[size] = k, 0.0
+            size += 1
+    return size
 
 
 @inlined
-def _descend(
-    gram: Floats, target: Floats, penalty: Floats, members: Ints, coef: Floats, size: int, tol: float
+def _pack(
+    gram: Floats, target: Floats, penalty: Floats, members: Ints, coef: Floats, size: int, room: Floats
 ) -> None:
-    """Coordinate descent on a packed copy of the working set, with Newton steps where it is slow."""
-    n = (size + 3) // 4 * 4
-    room = aligned_rows(n + 5, n)
-    packed, b, goal, bound, later, steps = (
-        room[:n],
-        room[n],
-        room[n + 1],
-        room[n + 2],
-        room[n + 3],
-        room[n + 4],
-    )
-    pack_lower(gram, members, size, packed)
-    for i in range(n):
-        b[i], goal[i], bound[i] = 0.0, 0.0, np.inf  # the padding stays at zero
+    """Copy the working set's problem: its lower triangle in whole 4 x 4 tiles, and its vectors.
+
+    Gathering is dear, so we take half the block, and four rows for each index read. Padding repeats the last
+    member, with an infinite penalty.
+    """
+    n, last = len(room) - _N_VECTORS, size - 1
+    for i in range(0, n, 4):
+        a, b = gram[members[i]], gram[members[min(i + 1, last)]]
+        c, d = gram[members[min(i + 2, last)]], gram[members[min(i + 3, last)]]
+        p, q, r, s = room[i], room[i + 1], room[i + 2], room[i + 3]
+        for k in range(i + 4):
+            place = np.uint32(members[np.uint32(min(k, last))])  # unsigned: no test for negative indices
+            p[k], q[k], r[k], s[k] = a[place], b[place], c[place], d[place]
     for i in range(size):
-        b[i], goal[i], bound[i] = coef[i], target[members[i]], penalty[members[i]]
-    since_newton, last_step, cost = 0, np.inf, 2 + size // 4  # a Newton step costs about this many sweeps
+        room[_COEF, i], room[_GOAL, i], room[_BOUND, i] = coef[i], target[members[i]], penalty[members[i]]
+    for i in range(size, n):
+        room[_COEF, i], room[_GOAL, i], room[_BOUND, i] = 0.0, 0.0, np.inf
+
+
+@inlined
+def _descend(room: Floats, tol: float) -> None:
+    """Coordinate descent on the packed problem, with Newton steps where it is slow."""
+    n = len(room) - _N_VECTORS
+    since_newton, last_step, cost = 0, np.inf, 2 + n // 4  # a Newton step costs about this many sweeps
     for _ in range(_MAX_SWEEPS):
         if since_newton == 0:
             for i in range(n):
-                later[i] = 0.0
+                room[_LATER, i] = 0.0
             for i in range(0, n, 4):
-                _push(packed, i, b[i], b[i + 1], b[i + 2], b[i + 3], later)
-        largest, signs_changed = _sweep(packed, goal, bound, b, later, steps)
+                _push(room, i, room[_COEF, i], room[_COEF, i + 1], room[_COEF, i + 2], room[_COEF, i + 3])
+        largest, signs_changed = _sweep(room)
         if not tol < largest < 1e9:  # done, or diverging because the matrix is indefinite
-            break
+            return
         since_newton += 1
         is_slow = largest * min(largest / last_step, 1.0) ** cost > tol
         if since_newton > 1 and is_slow and (not signs_changed or since_newton > cost):
-            _newton_step(packed, goal, bound, b, steps)
+            _newton_step(room)
             since_newton = 0
         last_step = largest
-    for i in range(size):
-        coef[i] = b[i]
 
 
 @inlined
-def _sweep(
-    packed: Floats, goal: Floats, bound: Floats, b: Floats, later: Floats, steps: Floats
-) -> tuple[float, bool]:
+def _sweep(room: Floats) -> tuple[float, bool]:
     """Update each coefficient once. Return the largest step, and whether any sign changed.
 
     Only the lower triangle is at hand. Earlier coefficients reach the gradient by a product with the row,
     and those of later blocks through ``later``.
     """
-    for i in range(0, len(packed), 4):
-        p, q, r, s = packed[i], packed[i + 1], packed[i + 2], packed[i + 3]
+    n = len(room) - _N_VECTORS
+    b, goal, bound, later, steps = room[_COEF], room[_GOAL], room[_BOUND], room[_LATER], room[_SPARE]
+    for i in range(0, n, 4):
+        p, q, r, s = room[i], room[i + 1], room[i + 2], room[i + 3]
         j, k, m = i + 1, i + 2, i + 3
         w, x, y, z = goal[i] - later[i], goal[j] - later[j], goal[k] - later[k], goal[m] - later[m]
         for h in range(i + 4):
@@ -145,9 +169,9 @@ def _sweep(
         b[k], y = _shrink(b[k], y - r[i] * w - r[j] * x, bound[k])
         b[m], z = _shrink(b[m], z - s[i] * w - s[j] * x - s[k] * y, bound[m])
         steps[i], steps[j], steps[k], steps[m] = w, x, y, z
-        _push(packed, i, w, x, y, z, later)
+        _push(room, i, w, x, y, z)
     largest, sign_changes = 0.0, 0
-    for i in range(len(packed)):
+    for i in range(n):
         largest = max(largest, abs(steps[i]))
         sign_changes += (steps[i] != 0.0) & (b[i] * (b[i] - steps[i]) <= 0.0)
     return largest, sign_changes > 0
@@ -162,28 +186,29 @@ def _shrink(old: float, gradient: float, bound: float) -> tuple[float, float]:
 
 
 @inlined
-def _push(packed: Floats, i: int, w: float, x: float, y: float, z: float, later: Floats) -> None:
+def _push(room: Floats, i: int, w: float, x: float, y: float, z: float) -> None:
     """Add the effect of four values, of the block of variables at i, on all earlier variables."""
-    p, q, r, s = packed[i], packed[i + 1], packed[i + 2], packed[i + 3]
+    p, q, r, s, later = room[i], room[i + 1], room[i + 2], room[i + 3], room[_LATER]
     for k in range(i):
         later[k] += w * p[k] + x * q[k] + y * r[k] + z * s[k]
 
 
 @inlined
-def _newton_step(packed: Floats, goal: Floats, bound: Floats, b: Floats, best: Floats) -> None:
+def _newton_step(room: Floats) -> None:
     """Move towards the minimum for the present signs, as far as the first coefficient that reaches zero."""
-    active = np.empty(len(packed), np.int32)
-    for i in range(len(packed)):
-        active[i], best[i] = i, b[i]
-    count = _drop_zeros(active, best, len(packed))
+    n = len(room) - _N_VECTORS
+    active, best = np.empty(n, np.int32), room[_SPARE]
+    for i in range(n):
+        active[i], best[i] = i, room[_COEF, i]
+    count = _drop_zeros(active, best, n)
     for m in range(count):
-        best[m] = goal[active[m]] - np.copysign(bound[active[m]], best[m])
-    solve_block(packed, active, count, best)
+        best[m] = room[_GOAL, active[m]] - np.copysign(room[_BOUND, active[m]], best[m])
+    solve_block(room, active, count, best)
     length, blocking = 1.0, -1
     for m in range(count):
-        now = b[active[m]]
-        if bound[active[m]] > 0.0 and now * (now + length * (best[m] - now)) < 0.0:
+        now = room[_COEF, active[m]]
+        if room[_BOUND, active[m]] > 0.0 and now * (now + length * (best[m] - now)) < 0.0:
             length, blocking = now / (now - best[m]), m
     for m in range(count):
-        now = b[active[m]]
-        b[active[m]] = 0.0 if m == blocking else now + length * (best[m] - now)
+        now = room[_COEF, active[m]]
+        room[_COEF, active[m]] = 0.0 if m == blocking else now + length * (best[m] - now)

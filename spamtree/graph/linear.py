@@ -39,21 +39,18 @@ def combine_rows(gram: Floats, members: Ints, size: int, coef: Floats, out: Floa
     for k in range(len(out)):
         out[k] = 0.0
     # Six rows at a time, since otherwise the traffic to `out` sets the pace. They go backwards, because
-    # the last that `pack_lower` read are still in the cache.
+    # the last that a lasso packed are still in the cache.
     for i in range(size - 1, -1, -6):
-        a, p = _term(gram, members, coef, i)
-        b, q = _term(gram, members, coef, i - 1)
-        c, r = _term(gram, members, coef, i - 2)
-        d, s = _term(gram, members, coef, i - 3)
-        e, t = _term(gram, members, coef, i - 4)
-        f, u = _term(gram, members, coef, i - 5)
+        a, b, c = gram[members[i]], gram[members[max(i - 1, 0)]], gram[members[max(i - 2, 0)]]
+        d, e, f = gram[members[max(i - 3, 0)]], gram[members[max(i - 4, 0)]], gram[members[max(i - 5, 0)]]
+        p, q, r = coef[i], coef[max(i - 1, 0)] * (i >= 1), coef[max(i - 2, 0)] * (i >= 2)
+        s, t, u = (
+            coef[max(i - 3, 0)] * (i >= 3),
+            coef[max(i - 4, 0)] * (i >= 4),
+            coef[max(i - 5, 0)] * (i >= 5),
+        )
         for k in range(len(out)):
             out[k] += p * a[k] + q * b[k] + r * c[k] + s * d[k] + t * e[k] + u * f[k]
-
-
-@inlined
-def _term(gram: Floats, members: Ints, coef: Floats, i: int) -> tuple[Floats, float]:
-    return gram[members[max(i, 0)]], coef[i] if i >= 0 else 0.0
 
 
 @inlined
@@ -63,21 +60,3 @@ def aligned_rows(n_rows: int, length: int) -> Floats:
     spare = np.empty(n_rows * width + 8)
     first = -np.int64(spare.ctypes.data) % 64 // 8
     return spare[first : first + n_rows * width].reshape((n_rows, width))
-
-
-@inlined
-def pack_lower(gram: Floats, members: Ints, size: int, packed: Floats) -> None:
-    """Copy the lower triangle of the chosen block, in whole 4 x 4 tiles. Padding repeats the last member.
-
-    Gathering is dear, so we take half the block, and four rows for each index read.
-    """
-    n = len(packed)
-    places = np.empty(n, np.uint32)  # unsigned: no test for negative indices
-    for i in range(n):
-        places[i] = members[min(i, size - 1)]
-    for i in range(0, n, 4):
-        a, b, c, d = gram[places[i]], gram[places[i + 1]], gram[places[i + 2]], gram[places[i + 3]]
-        p, q, r, s = packed[i], packed[i + 1], packed[i + 2], packed[i + 3]
-        for k in range(i + 4):
-            place = places[k]
-            p[k], q[k], r[k], s[k] = a[place], b[place], c[place], d[place]

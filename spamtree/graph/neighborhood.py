@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
 from spamtree.graph.components import node_runs
-from spamtree.graph.lasso import solve_lasso
+from spamtree.graph.lasso import count_violations, solve_lasso
 from spamtree.graph.penalties import forced_pairs, largest_ratio
 from spamtree.graph.refit import Regressions
 from spamtree.model_selection.parallel import Workers
@@ -52,16 +52,16 @@ class NeighborhoodFit:
     @cached_property
     def selected(self) -> Ints:
         starts, members, coef, _ = self.rows
-        d, is_used = len(starts) - 1, coef != 0
+        d, used = len(starts) - 1, np.flatnonzero(coef != 0)
         nodes = np.repeat(np.arange(d), np.diff(starts))
-        return join_neighborhoods(nodes[is_used], members[is_used], d, self.rule)
+        return join_neighborhoods(nodes[used], members[used], d, self.rule)
 
 
 def join_neighborhoods(nodes: Ints, members: Ints, d: int, rule: str) -> Ints:
     """The pairs in which both nodes chose each other (``"and"``), or either did (``"or"``)."""
     pairs = np.sort(np.minimum(nodes, members).astype(np.intp) * d + np.maximum(nodes, members))
-    is_repeat = np.diff(pairs, prepend=-1) == 0
-    return pairs[is_repeat if rule == "and" else ~is_repeat]
+    is_repeat = np.append(False, pairs[1:] == pairs[:-1])[: len(pairs)]
+    return pairs.compress(is_repeat if rule == "and" else ~is_repeat)
 
 
 def neighborhood_top(correlation: Floats, weights: Floats) -> float:
@@ -164,13 +164,13 @@ def _list_nearly_active(target: Floats, fitted: Floats, penalty: Floats, members
     """Write the next working set, in order, which makes its gather quicker. Return its size."""
     size = 0
     for first in range(0, len(target), _STRETCH):
-        goal, fit, bound = target[first:], fitted[first:], penalty[first:]
-        length, count = min(_STRETCH, len(goal)), 0
-        for k in range(length):  # counting vectorises, and most stretches have nothing to list
-            count += abs(goal[k] - fit[k]) > _NEARLY_ACTIVE * bound[k]
-        for k in range(length if count else 0):
-            members[size] = first + k
-            size += abs(goal[k] - fit[k]) > _NEARLY_ACTIVE * bound[k]
+        length, count = min(_STRETCH, len(target) - first), 0
+        for i in range(length):  # counting vectorises, and most stretches have nothing to list
+            k = np.uint64(first + i)  # unsigned: no test for negative indices
+            count += abs(target[k] - fitted[k]) > _NEARLY_ACTIVE * penalty[k]
+        for i in range(length if count else 0):
+            k = members[np.uint64(size)] = np.uint64(first + i)
+            size += abs(target[k] - fitted[k]) > _NEARLY_ACTIVE * penalty[k]
     return size
 
 
@@ -182,11 +182,7 @@ def _certify(
 
     An unpenalised variable is feasible only with a gradient of zero, which we take to mean below 1e-9.
     """
-    n_outside, scale = 0, 1.0
-    for k in range(len(target)):
-        n_outside += abs(target[k] - fitted[k]) > penalty[k]
-    for i in range(size):
-        n_outside -= abs(target[members[i]] - fitted[members[i]]) > penalty[members[i]]
+    n_outside, scale = count_violations(target, fitted, penalty, members, size, 0.0), 1.0
     for i in range(len(target) if n_outside else size):  # nearly always, only members can violate
         k = i if n_outside else members[i]
         gradient = abs(target[k] - fitted[k])
