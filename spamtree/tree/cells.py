@@ -11,6 +11,7 @@ from spamtree.arrays import Floats, Ints
 from spamtree.compiling import inlined
 from spamtree.tree.features import Source, gather
 from spamtree.tree.least_squares import factorise, moments_of
+from spamtree.tree.overheads import called
 from spamtree.tree.polynomials import Terms
 
 LEAF = -1
@@ -27,6 +28,7 @@ NODE = np.dtype(
         ("start", "i8"),  # the cell's rows, as a range of the grower's order
         ("stop", "i8"),
         ("offset", "i8"),  # where its moments begin
+        ("next", "i8"),  # the cell that the grower takes after this one, or 0
         ("idle", "i8"),  # how many splits in a row, down to here, did not pay for themselves
         ("weight", "f8"),
         ("total", "f8"),  # the responses' sum of squares about their means
@@ -67,7 +69,7 @@ def allocate(n_cells: int, width: int, n_responses: int, n_moments: int) -> Cell
     )
 
 
-@inlined
+@called
 def describe(data: Data, terms: Terms, cells: Cells, cell: int, rows: Ints) -> Floats:
     """Record the spans and moments of a cell. Returns its frame, with a spare line for a column on trial."""
     node, n_responses = cells.nodes[cell], len(data.responses)
@@ -99,7 +101,7 @@ def describe(data: Data, terms: Terms, cells: Cells, cell: int, rows: Ints) -> F
     return frame
 
 
-@inlined
+@called
 def measure(values: Floats, root_weights: Floats, span: Any) -> None:
     """Fill in the span of some values. That of no values runs from inf down to -inf."""
     low, high, weight, total = np.inf, -np.inf, 0.0, 0.0
@@ -121,7 +123,7 @@ def standardise(values: Floats, root_weights: Floats, span: Any) -> None:
         values[i] = (values[i] - centre) * scale
 
 
-@inlined
+@called
 def moments_within(cells: Cells, terms: Terms, cell: int, mask: int) -> tuple[Floats, Ints]:
     """A copy of a cell's moments for the terms in the active columns of ``mask``, and which those are."""
     node, n_responses = cells.nodes[cell], cells.response_spans.shape[1]
@@ -139,7 +141,7 @@ def moments_within(cells: Cells, terms: Terms, cell: int, mask: int) -> tuple[Fl
     return moments, lines[: count - n_responses]
 
 
-@inlined
+@called
 def leaf_error(cells: Cells, terms: Terms, cell: int, mask: int) -> tuple[float, int]:
     """The residual sum of squares of a cell's fit on the columns of ``mask``, and its coefficients' count."""
     moments, kept = moments_within(cells, terms, cell, mask)

@@ -23,7 +23,7 @@ from spamtree.tree.actions import (
 )
 from spamtree.tree.cells import LEAF, Cells, Data, allocate, describe, moments_within, place
 from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise, subtract_fit
-from spamtree.tree.overheads import spliced, uncounted, widened
+from spamtree.tree.overheads import called, spliced, uncounted, widened
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.survey import NO_CUT, find_cuts, promise, shortlist
 
@@ -36,6 +36,9 @@ _N_NEW = 2  # columns that the cell does not use yet get a trial if they rank th
 _HURDLE = 0.4  # and promise this share of their price
 # With this many rows the survey ranks well and trials are dear, so the first column that pays is added.
 _MANY_ROWS = 4_000
+# In a long table, a cell that fits in the processor's cache has its whole subtree grown while it is there.
+_LONG_TABLE, _CACHED_ROWS = 200_000, 70_000
+_DONE = -1
 
 
 class Growth(NamedTuple):
@@ -62,13 +65,14 @@ def grow(data: Data, terms: Terms, rules: Rules, growth: Growth, root: Ints, n_f
     for name, value in (("stop", len(growth.order)), ("size", len(root)), ("inherited", n_forced)):
         cells.nodes[name][0] = value
     cells.active[0, : len(root)] = root
-    cell, n_cells, n_moments = 0, 1, 0
-    while cell < n_cells:
+    cell, last, n_cells, n_moments = 0, 0, 1, 0
+    while cell != _DONE:
         if n_cells + 2 > len(cells.nodes) or n_moments + largest > len(cells.moments):
             _resize(
                 cells, max(2 * n_cells, len(cells.nodes)), max(2 * n_moments + largest, len(cells.moments))
             )
-        cell, n_cells, n_moments = _advance(data, terms, rules, growth, cells, cell, n_cells, n_moments)
+        progress = cell, last, n_cells, n_moments
+        cell, last, n_cells, n_moments = _advance(data, terms, rules, growth, cells, progress)
     _resize(cells, n_cells, n_moments)
     return cells
 
@@ -87,20 +91,14 @@ def _resize(cells: Cells, n_cells: int, n_moments: int) -> None:
 
 @compiled
 def _advance(
-    data: Data,
-    terms: Terms,
-    rules: Rules,
-    growth: Growth,
-    cells: Cells,
-    cell: int,
-    n_cells: int,
-    n_moments: int,
-) -> tuple[int, int, int]:
+    data: Data, terms: Terms, rules: Rules, growth: Growth, cells: Cells, progress: tuple[int, int, int, int]
+) -> tuple[int, int, int, int]:
     """Act on cells in turn, until none is left or room or time runs out."""
+    cell, last, n_cells, n_moments = progress
     data, terms, growth, cells = uncounted((data, terms, growth, cells))
     n_responses, entries = len(data.responses), 0
     most = terms.counts[cells.active.shape[1] - 1]
-    while cell < n_cells and entries < _ENTRIES_PER_CALL:
+    while cell != _DONE and entries < _ENTRIES_PER_CALL:
         if n_cells + 2 > len(cells.nodes) or n_moments + most * (most + n_responses) > len(cells.moments):
             break
         node = cells.nodes[cell]
@@ -123,9 +121,19 @@ def _advance(
         else:
             node["left"], node["slot"], node["cut"] = n_cells, slot, cut
             _split(data.codes, rules, cells, cell, rows, bit, action == IDLE_SPLIT)
+            last = _enqueue(cells, cell, last, len(rows) <= _CACHED_ROWS and len(growth.order) > _LONG_TABLE)
             n_cells += 2
-        cell, n_moments = cell + 1, n_moments + n_terms * (n_terms + n_responses)
-    return cell, n_cells, n_moments
+        cell, n_moments = node["next"] or _DONE, n_moments + n_terms * (n_terms + n_responses)
+    return cell, last, n_cells, n_moments
+
+
+@inlined
+def _enqueue(cells: Cells, cell: int, last: int, is_urgent: bool) -> int:
+    """Queue a cell's children right after it, or else at the end. Returns the new end."""
+    before, left = cell if is_urgent else last, cells.nodes[cell]["left"]
+    cells.nodes[left]["next"], cells.nodes[left + 1]["next"] = left + 1, cells.nodes[before]["next"]
+    cells.nodes[before]["next"] = left
+    return left + 1 if before == last else last
 
 
 @spliced
@@ -222,7 +230,7 @@ def _candidates(
     return shortlist(scores, cuts, hurdles, cells.active[cell, : node["size"]], rules.n_known, _N_NEW), scores
 
 
-@inlined
+@called
 def _split(codes: Ints, rules: Rules, cells: Cells, cell: int, rows: Ints, bit: int, is_idle: bool) -> None:
     """Make the two children of a cell, and share its rows between them."""
     node = cells.nodes[cell]

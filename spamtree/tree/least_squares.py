@@ -10,7 +10,8 @@ from __future__ import annotations
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import compiled, inlined
+from spamtree.compiling import inlined
+from spamtree.tree.overheads import called
 from spamtree.tree.polynomials import Terms
 
 _BLOCK = 128
@@ -18,7 +19,7 @@ NEGLIGIBLE = 1e-8
 """If a fit leaves less than this share of a term or a response, the rest is taken for rounding."""
 
 
-@compiled
+@called
 def moments_of(frame: Floats, rows: Ints, terms: Terms, size: int, n_responses: int) -> Floats:
     """The moments of some rows in the first ``size`` active columns, with scrap past their edges."""
     n_terms = terms.counts[size]
@@ -55,7 +56,7 @@ def _add_tile(block: Floats, count: int, a: int, b: int, moments: Floats) -> Non
     moments[a + 1, b], moments[a + 1, b + 1], moments[a + 1, b + 2], moments[a + 1, b + 3] = t0, t1, t2, t3
 
 
-@compiled
+@called
 def factorise(moments: Floats, n_terms: int, n_responses: int) -> tuple[float, int]:
     """Cholesky in place. Returns the sum of squares that the terms explain, and how many are independent.
 
@@ -94,7 +95,7 @@ def back_substitute(factor: Floats, n_terms: int, n_responses: int) -> None:
                 factor[line, b] -= coefficient * factor[a, b]
 
 
-@inlined
+@called
 def subtract_fit(frame: Floats, terms: Terms, n_terms: int, n_responses: int, solved: Floats) -> None:
     """Replace the frame's responses by their residuals, given coefficients from `back_substitute`."""
     block = np.empty((n_terms, min(_BLOCK, frame.shape[1])))

@@ -15,6 +15,7 @@ from spamtree.tree.cells import Data
 from spamtree.tree.growing import NO_OPENING
 
 MAX_PAIRED_COLUMNS = 2_000
+_LEAST_SHARE = 2e-4  # of the error; a smaller gain is not worth growing again, however sure
 _MAX_PRODUCTS = 4e9
 _MAX_RESPONSES = 3
 _BLOCK_ENTRIES = 1 << 18
@@ -29,11 +30,11 @@ def find_leftovers(
     if errors.sum() < 1e-10 * weights.sum():
         return np.empty(0, np.int64), NO_OPENING
     weighted = (residuals * np.sqrt(weights)).astype(np.float32)
-    missed = np.flatnonzero(
-        _trends(data.codes, rows, weights, weighted) > prices * errors.sum() / weights.sum()
-    )
+    least = _LEAST_SHARE * weights.sum()
+    hurdles = np.maximum(prices, least) * errors.sum() / weights.sum()
+    missed = np.flatnonzero(_trends(data.codes, rows, weights, weighted) > hurdles)
     # On noise, the best of all pairs explains about 4 log d variances.
-    threshold = 4 * math.log(len(prices)) + 4
+    threshold = max(4 * math.log(len(prices)) + 4, least)
     if not 1 < len(prices) <= MAX_PAIRED_COLUMNS or weights.sum() < 2 * threshold:
         return missed, NO_OPENING
     step = math.ceil(len(rows) * len(prices) ** 2 / _MAX_PRODUCTS)

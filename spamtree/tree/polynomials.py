@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.compiling import inlined
+from spamtree.tree.overheads import called
 
 MAX_TERMS = 130
 MAX_ACTIVE = 60
@@ -61,7 +61,7 @@ def terms_of(degree: int) -> Terms:
     )
 
 
-@inlined
+@called
 def substitute(terms: Terms, n_terms: int, lines: Floats, old: Floats, new: Floats) -> None:
     """Add to ``new`` the polynomials ``old``, with each variable u replaced by ``lines[0] + lines[1] * u``.
 

@@ -22,7 +22,7 @@ from spamtree.arrays import Ints
 from spamtree.compiling import compiled, inlined
 from spamtree.tree.cells import LEAF, Cells, moments_within, place
 from spamtree.tree.least_squares import factorise
-from spamtree.tree.overheads import spliced, uncounted, widened
+from spamtree.tree.overheads import called, spliced, uncounted, widened
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
 
@@ -289,7 +289,7 @@ def _place(cell: int, mask: int, n_places: int) -> int:
     return ((mask * 0x2545F4914F6CDD1D + cell * 0x1B03738712FAD5C9) >> 36) & (n_places - 1)
 
 
-@inlined
+@called
 def _settle(cells: Cells, terms: Terms, penalty: Penalty, space: Workspace) -> tuple[float, float, int]:
     """The true error and size of the latest pass's tree, and the first undecided column in it, or -1."""
     queue, counted, n_counted = space.queue, np.empty(len(space.states) + 1, np.int64), widened(0)

@@ -6,6 +6,7 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import inlined
+from spamtree.tree.overheads import called
 
 NO_CUT = -1
 _BINS = 8
@@ -13,7 +14,7 @@ _BINS = 8
 _BENT_DISCOUNT = 0.7
 
 
-@inlined
+@called
 def find_cuts(codes: Ints, rows: Ints, shifts: Ints) -> tuple[Ints, Ints]:
     """For each column, the coarsest midpoint with rows on both sides, and the bit that it decides.
 
@@ -36,7 +37,7 @@ def find_cuts(codes: Ints, rows: Ints, shifts: Ints) -> tuple[Ints, Ints]:
     return cuts, bits
 
 
-@inlined
+@called
 def promise(codes: Ints, rows: Ints, shifts: Ints, bits: Ints, frame: Floats, n_responses: int) -> Floats:
     """Roughly how much of the frame's residuals each column explains, by a line or by one on each side."""
     n_features = codes.shape[1]
@@ -74,7 +75,7 @@ def _explained(histogram: Floats, j: int) -> float:
     return max(straight, _BENT_DISCOUNT * bent)
 
 
-@inlined
+@called
 def shortlist(scores: Floats, cuts: Ints, hurdles: Floats, active: Ints, n_known: int, n_new: int) -> Ints:
     """The most promising of the inactive columns that clear their hurdle, then of those that have none."""
     chosen, count = np.empty(n_known + n_new, np.int64), 0

@@ -52,6 +52,14 @@ def test_no_level_leaves_one_polynomial():
     np.testing.assert_allclose(DyadicTreeRegressor(max_level=0).fit(X, y).predict(X), y, atol=1e-9)
 
 
+def test_a_long_table_grown_depth_first_gives_the_tree_of_its_weighted_rows():
+    X, y = standard_data(2100, 2)
+    model = DyadicTreeRegressor(0.01, degree=0, penalty="minimax", scaling="range", max_level=3)
+    expected = model.fit(X, y, np.full(2100, 100)).predict(X)
+    np.testing.assert_allclose(model.fit(X.repeat(100, axis=0), y.repeat(100)).predict(X), expected)
+    assert model.n_leaves_ > 30
+
+
 def test_a_tree_past_the_memory_limit_is_refused(monkeypatch):
     monkeypatch.setattr(growing, "MAX_BYTES", 100_000)
     with pytest.raises(ValueError, match="Raise min_samples_split"):
