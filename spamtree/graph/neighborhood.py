@@ -20,6 +20,7 @@ from spamtree.graph.lasso import count_violations, solve_lasso
 from spamtree.graph.penalties import forced_pairs, largest_ratio
 from spamtree.graph.refit import Regressions
 from spamtree.model_selection.parallel import Workers
+from spamtree.overheads import uncounted
 
 # A variable joins the next working set when its gradient is this share of its penalty.
 _NEARLY_ACTIVE = 0.9
@@ -105,7 +106,7 @@ def _solve_run(shared: tuple[Floats, Floats], task: tuple) -> tuple[np.ndarray, 
     count, room = last - first, (last - first) * len(shared[0])
     out = _Rows(np.zeros(count + 1, np.intp), np.empty(room, np.int32), np.empty(room), np.empty(room))
     losses, gaps = np.empty(count), np.empty(count)
-    _solve_nodes(*shared, alpha, onward, tol, first, rows, out, losses, gaps)
+    _solve_nodes(*shared, alpha, onward, tol, first, rows, out, losses, gaps, np.zeros((3, len(shared[0]))))
     return np.diff(out.starts), *(array[: out.starts[-1]].copy() for array in out[1:]), losses, gaps
 
 
@@ -121,11 +122,10 @@ def _solve_nodes(
     new: _Rows,
     losses: Floats,
     gaps: Floats,
+    zeros: Floats,
 ) -> None:
-    d = len(correlation)
-    penalty, fitted, dense = np.empty(d), np.empty(d), np.empty(d)
-    for k in range(d):
-        dense[k] = 0.0
+    correlation, weights, old, new, zeros = uncounted((correlation, weights, old, new, zeros))
+    d, penalty, fitted, dense = len(correlation), zeros[0], zeros[1], zeros[2]
     for node in range(len(losses)):
         j, start = first + node, new.starts[node]
         target, weight = correlation[j], weights[j % len(weights)]
