@@ -60,10 +60,12 @@ def main():
     parser = make_parser(__doc__)
     parser.add_argument("--designs", type=int, default=100)
     parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    parser.add_argument("--t", nargs="+", type=int, choices=CORRELATIONS, default=list(CORRELATIONS))
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
     options = parser.parse_args()
     report = Report("tree_simulation", options.output)
     n_designs, n_columns = (1, 6) if options.tiny else (options.designs, 100)
-    for t, model in product(CORRELATIONS, MODELS):
+    for t, model in product(options.t, options.models):
         designs = [
             make_multivariate(200, n_columns, model=model, correlation=CORRELATIONS[t], random_state=seed + 2)
             for seed in range(n_designs)

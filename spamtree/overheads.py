@@ -9,7 +9,7 @@ import numpy as np
 from numba.core import cgutils, event, types
 from numba.extending import intrinsic
 
-from spamtree.compiling import Function
+from spamtree.compiling import Function, inlined
 
 Value = TypeVar("Value")
 
@@ -23,6 +23,13 @@ def spliced(function: Function) -> Function:
     numba optimises a callee again at every level above it, so each level that goes shortens the first fit.
     """
     return cast(Function, numba.njit(inline="always")(function))
+
+
+def called(function: Function) -> Function:
+    """Compile a long piece that stays a call, since each inlined copy would be optimised anew."""
+    piece = inlined(function)
+    cast(Any, piece).targetoptions["forceinline"] = False
+    return piece
 
 
 def _without_owners(context: Any, builder: Any, kind: Any, value: Any) -> Any:

@@ -8,10 +8,10 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import inlined
+from spamtree.overheads import spliced
 from spamtree.tree.cells import Cells, Data, standardise
 from spamtree.tree.features import gather
 from spamtree.tree.least_squares import factorise, moments_of
-from spamtree.tree.overheads import spliced
 from spamtree.tree.polynomials import Terms
 
 STOP, IDLE_SPLIT, SPLIT, ADD = range(4)

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import inlined
+from spamtree.overheads import called
 from spamtree.tree.features import Source, gather
 from spamtree.tree.least_squares import factorise, moments_of
-from spamtree.tree.overheads import called
 from spamtree.tree.polynomials import Terms
 
 LEAF = -1

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import uncounted
 from spamtree.tree.cells import LEAF
 from spamtree.tree.flat import UNUSED, Trees
-from spamtree.tree.overheads import uncounted
 from spamtree.tree.polynomials import Terms
 
 _LANES = 64

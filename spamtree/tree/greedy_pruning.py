@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from spamtree.arrays import Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import uncounted
 from spamtree.tree.cells import LEAF, Cells
 from spamtree.tree.grid import MAX_LEVEL
-from spamtree.tree.overheads import uncounted
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.pruning import CHOICE, IS_LEAF, IS_SPLIT, UNREACHED, Pruning, Workspace, leaf_size, recall

@@ -8,6 +8,7 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import called, spliced, uncounted, widened
 from spamtree.tree.actions import (
     ADD,
     IDLE_SPLIT,
@@ -23,7 +24,6 @@ from spamtree.tree.actions import (
 )
 from spamtree.tree.cells import LEAF, Cells, Data, allocate, describe, moments_within, place
 from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise, subtract_fit
-from spamtree.tree.overheads import called, spliced, uncounted, widened
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.survey import NO_CUT, find_cuts, promise, shortlist
 

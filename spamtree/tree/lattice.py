@@ -14,8 +14,8 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled
+from spamtree.overheads import widened
 from spamtree.tree.cells import Cells, Data, allocate, describe, leaf_error
-from spamtree.tree.overheads import widened
 from spamtree.tree.polynomials import Terms
 
 EMPTY, BARRED = -1, -2

@@ -11,7 +11,7 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import inlined
-from spamtree.tree.overheads import called
+from spamtree.overheads import called
 from spamtree.tree.polynomials import Terms
 
 _BLOCK = 128

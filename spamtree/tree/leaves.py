@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import spliced, uncounted
 from spamtree.tree.cells import Cells, leaf_error, moments_within
 from spamtree.tree.least_squares import NEGLIGIBLE, back_substitute, factorise
-from spamtree.tree.overheads import spliced, uncounted
 from spamtree.tree.polynomials import Terms, substitute
 from spamtree.tree.pruning import IS_LEAF, IS_SPLIT, UNREACHED
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from spamtree.arrays import Bools, Floats, Ints
 from spamtree.compiling import compiled
+from spamtree.overheads import widened
 from spamtree.tree.cells import LEAF, Cells, allocate, describe
 from spamtree.tree.greedy_pruning import whole_tree
 from spamtree.tree.grower import Grower
 from spamtree.tree.lattice import BARRED, EMPTY, Lattice, build_lattice
-from spamtree.tree.overheads import widened
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
 from spamtree.tree.pruning import Pruning, leaf_size

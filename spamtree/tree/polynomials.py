@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spamtree.arrays import Floats, Ints
-from spamtree.tree.overheads import called
+from spamtree.overheads import called
 
 MAX_TERMS = 130
 MAX_ACTIVE = 60

@@ -20,9 +20,9 @@ from numpy.typing import NDArray
 
 from spamtree.arrays import Ints
 from spamtree.compiling import compiled, inlined
+from spamtree.overheads import called, spliced, uncounted, widened
 from spamtree.tree.cells import LEAF, Cells, moments_within, place
 from spamtree.tree.least_squares import factorise
-from spamtree.tree.overheads import called, spliced, uncounted, widened
 from spamtree.tree.penalties import Penalty, shared_size
 from spamtree.tree.polynomials import Terms
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from spamtree.arrays import Floats, Ints
 from spamtree.compiling import inlined
-from spamtree.tree.overheads import called
+from spamtree.overheads import called
 
 NO_CUT = -1
 _BINS = 8
