@@ -20,6 +20,7 @@ from spamtree.model_selection.parallel import Workers
 
 from .toy import ToyLasso
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 pytestmark = pytest.mark.xdist_group("dask")
 DATA, GRAPH = make_additive(300, 8), make_nonlinear_graph(200, 8)
@@ -34,6 +35,8 @@ def client():
         "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False},
     }
     with (
+        # By default the cluster gives up on a worker whose replacement takes 15 s to start.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -42,7 +45,7 @@ def client():
 
 @pytest.fixture
 def on_cluster(client):
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=180)
     return partial(parallel_config, backend="dask", client=client)
 
 
