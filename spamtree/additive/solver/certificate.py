@@ -83,7 +83,8 @@ class Certifier:
         columns, penalty = self._columns if columns is None else columns, Penalty(0.0, rho, weights)
         self._rescore(columns, penalty)
         self._measure(columns, penalty.hilbert)
-        columns = columns[self._distances[columns] > 0]
+        rounding = 1e-12 * math.sqrt(np.vdot(self._descent, self._descent / self._iterate.loss.shares))
+        columns = columns[self._distances[columns] > rounding]
         alphas[columns] = 2 * self._distances[columns] / weights[columns]
         if rho_ratio > 0 and len(columns):
             smallest = 1e-9 * alphas.max() / (1 + rho_ratio)

@@ -48,10 +48,13 @@ class WorkingSetSolver:
         self._unpenalised = Penalty(0.0, 0.0, np.zeros(len(weights)))
         self._settle(self._free, 1e-12 * self.null_deviance)
         self._sharpen_start()
+        self._start = self.iterate.predictor
         self.certifier = Certifier(self.iterate, self._usable[weights[self._usable] > 0], self._cones)
 
     def start_from(self, solution: Solution) -> None:
         """Continue from a solution on another design of the same features."""
+        if not self.weights[solution.selected].any():  # The solver's own start is that fit already.
+            return
         design, blocks = self.iterate.design, [np.zeros((len(solution.intercept), 0))]
         for j, block in zip(solution.selected.tolist(), solution.blocks, strict=True):
             blocks.append(block @ solution.design.rotation(j) @ design.rotation(j).T * design.eigenvalues(j))
@@ -70,6 +73,8 @@ class WorkingSetSolver:
             gain = self._settle(self._usable if self.null_deviance else self._free, target)
             return self._solution(self._unpenalised, iterate.active, gain + self._sharpen_start(), 1)
         penalty = Penalty(alpha, rho, self.weights)
+        if iterate.predictor is self._start and not len(certifier.suspects(penalty, 1.0)):
+            return self.solve_null(alpha, rho)  # A conic solver would leave a trace on the boundary.
         active = self._extrapolate(alpha)
         if iterate.loss is not self._loss:  # A sharp stand-in is quick to solve only from close by.
             self._use(self._loss.rescaled(iterate.predictor, iterate.design.features.levels.total_weight))
