@@ -12,8 +12,8 @@ N_LEVELS = 255
 def worst_gap(path, X, y, loss, n_basis, rho_ratio):
     """The largest relative gap along a path fitted with the Sobolev kernel and ``scaling="range"``.
 
-    On all but short tables spamtree solves with each column rounded to 255 levels, so the gap is taken on
-    the table, exact or rounded, that the path's last fit solves.
+    On long tables some of spamtree's rounding of the columns remains, so the gap is taken on the table,
+    exact or rounded to 255 levels, that the path's last fit comes closer to solving.
     """
     low, spread = X.min(axis=0), np.ptp(X, axis=0)
     rounded = low + spread * np.rint((X - low) / spread * (N_LEVELS - 1)) / (N_LEVELS - 1)

@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit, kl_div, log_softmax, logit, softmax, xlogy
+from scipy.special import expit, kl_div, log_softmax, logit, ndtri, softmax, xlogy
 
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample
@@ -20,7 +20,6 @@ _LEAST_CURVATURE = 1e-9
 # A row that is badly wrong has a slope and no curvature. It may ask for a step this long, in log units.
 _LONGEST_STEP = 20.0
 _HUBER_EFFICIENCY = 1.345
-_NORMAL_MAD = 0.6745
 
 
 class Expansion(NamedTuple):
@@ -182,7 +181,9 @@ class Huber(Loss):
     def rescaled(self, eta: Floats, n_observations: float) -> Self:
         if not self.is_automatic:
             return self
-        return replace(self, threshold=_HUBER_EFFICIENCY * robust_spread(self.y - eta, self.shares))
+        return replace(
+            self, threshold=_HUBER_EFFICIENCY * robust_spread(self.y - eta, self.shares, 0.5, if_tied=0.3)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -231,8 +232,8 @@ class Quantile(Loss):
         return replace(self, width=self.width / 3, tilt=tilt)
 
     def rescaled(self, eta: Floats, n_observations: float) -> Self:
-        width = 0.7 * n_observations**-0.25 * robust_spread(self.y - eta, self.shares)
-        return replace(self, width=width, tilt=0.0)
+        spread = robust_spread(self.y - eta, self.shares, self.quantile, if_tied=1e-3)
+        return replace(self, width=0.7 * n_observations**-0.25 * spread, tilt=0.0)
 
 
 class Poisson(Loss):
@@ -365,12 +366,18 @@ def weighted_quantile(values: Floats, shares: Floats, level: float | Floats) -> 
     return np.quantile(values, level + 1e-12, axis=1, weights=weights, method="inverted_cdf", keepdims=True)
 
 
-def robust_spread(residuals: Floats, shares: Floats) -> Floats:
-    """Each row's median absolute deviation, scaled as a standard deviation. It is never zero."""
-    deviations = np.abs(residuals - weighted_quantile(residuals, shares, 0.5))
-    spread = weighted_quantile(deviations, shares, 0.5) / _NORMAL_MAD
+def robust_spread(residuals: Floats, shares: Floats, level: float, if_tied: float) -> Floats:
+    """For each row, the standard deviation of a normal sample that is as crowded around this quantile.
+
+    At the median that is the scaled median absolute deviation. Where rows are tied there, it is ``if_tied``
+    times the distance that holds nine tenths of all rows.
+    """
+    deviations, reach = np.abs(residuals - weighted_quantile(residuals, shares, level)), min(level, 1 - level)
+    normal = (ndtri(level + reach / 2) - ndtri(level - reach / 2)) / 2
+    spread, wide = weighted_quantile(deviations, shares, np.array([reach, 0.9]))
     mean = (deviations @ shares)[:, None]
-    return np.where(spread > 1e-6 * mean, spread, np.where(mean > 0, mean, 1.0))
+    wide = np.where(wide > 1e-12 * mean, wide, np.where(mean > 0, mean, 1.0))
+    return np.where(spread > 1e-5 * wide, spread / normal, if_tied * wide)
 
 
 def _surprise(chances: Floats, odds: Floats) -> Floats:

@@ -177,7 +177,7 @@ class AdditivePath:
             loss = fit.smoother.loss
             deviances = loss.deviances(fit.smoother.predictor(fit.smooth.terms, fit.smooth.coefficients))
         null = loss.deviances(loss.start()).sum()
-        return float(1 - deviances.sum() / null) if null > 0 else 0.0
+        return float(1 - deviances.sum() / null) if null > loss.resolution else 0.0
 
     def huber_threshold(self, fit: AdditiveFit) -> Floats | float | None:
         """That of a finished fit, in the user's units."""

@@ -64,7 +64,11 @@ class Noise:
 
         excess = np.maximum(self.dispersions - 1, 0) + means * np.expm1(np.minimum(errors**2, 20)) + 1e-6
         tails = np.array([1 - level, 1 + level])[:, None, None] / 2
-        return nbinom.ppf(tails, np.maximum(means, 1e-12) / excess, 1 / (1 + excess))
+        limits = nbinom.ppf(tails, np.maximum(means, 1e-12) / excess, 1 / (1 + excess))
+        # A very unsure mean piles that distribution up at zero, so the mean's own limit is kept too.
+        highest = means * np.exp(np.minimum(self.multiplier(level) * errors, 300))
+        limits[1] = np.maximum(limits[1], np.floor(highest))
+        return limits
 
 
 @dataclass(frozen=True, eq=False)

@@ -164,4 +164,7 @@ class SparseAdditiveRegressor(RegressorMixin, AdditiveEstimator):
             )
         quantile = check_number(self.quantile, "quantile", above=0, below=1)
         threshold = check_number(self.huber_threshold, "huber_threshold", above=0, allow=[None])
+        for name, loss, unset in ("quantile", "quantile", 0.5), ("huber_threshold", "huber", None):
+            if self.loss != loss and getattr(self, name) != unset:
+                raise ValueError(f"{name}={getattr(self, name)!r} needs loss={loss!r}, not {self.loss!r}.")
         return LossSettings(self.loss, quantile, threshold)

@@ -117,7 +117,13 @@ class Schema(Sequence[Column]):
     def position(self, column: str | int) -> int:
         """Where a column is, given its name or its position."""
         if isinstance(column, Integral) and -len(self) <= column < len(self):
-            return int(column) % len(self)
+            j = int(column) % len(self)
+            if self.given_names and self._positions.get(str(column), j) != j:
+                raise ValueError(
+                    f"{column} could mean the column of that name or the one at that position. "
+                    f"Give the name as text: {str(column)!r} or {self.names[j]!r}."
+                )
+            return j
         if str(column) in self._positions:
             return self._positions[str(column)]
         close = get_close_matches(str(column), self.names, n=1)

@@ -65,6 +65,11 @@ def read_weights(sample_weight: Any, n_rows: int) -> Floats:
     _refuse_rows(weights < 0, weights, "sample_weight", "Weights are counts, and cannot be negative.")
     if not weights.any():
         raise ValueError("sample_weight is zero in every row. At least one weight must be positive.")
+    if weights.sum() < min(np.count_nonzero(weights) / 10, 10):
+        raise ValueError(
+            f"sample_weight sums to {weights.sum():.3g} over {n_rows:,} rows, but weights are counts, so "
+            "that claims hardly any data. If they are relative weights, divide them by their mean."
+        )
     return weights
 
 

@@ -16,7 +16,7 @@ from spamtree.model_selection.estimator import PathEstimator
 from spamtree.model_selection.grid import Grid, start
 from spamtree.model_selection.parallel import run
 from spamtree.model_selection.path import open_problem
-from spamtree.model_selection.protocol import PathProblem, Variant, without_refit
+from spamtree.model_selection.protocol import HasStrengths, PathProblem, Variant, without_refit
 from spamtree.model_selection.search import solve_down
 from spamtree.model_selection.splits import complementary_halves
 
@@ -121,12 +121,15 @@ def stability_selection(
 
 
 def _first_entrants(limit: int, variant: Variant, whole: PathProblem, rows: Ints) -> Ints:
-    """The columns met on the path of ``rows``, up to the last point where they number at most ``limit``."""
+    """The first ``limit`` columns on the path of ``rows``; of those that enter together, the strongest."""
     problem = whole.subset(rows)
     met: Ints = np.empty(0, dtype=np.intp)
     for fit in problem.solve(Grid().alphas(problem, variant).tolist(), variant):
         with_fit = np.union1d(met, fit.selected)
         if len(with_fit) > limit:
+            if isinstance(problem, HasStrengths):
+                ranked = fit.selected[np.argsort(-problem.strengths(fit), kind="stable")]
+                met = np.append(met, ranked[~np.isin(ranked, met)][: limit - len(met)])
             break
         met = with_fit
         if len(met) == limit:

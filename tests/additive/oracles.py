@@ -35,7 +35,7 @@ class Problem:
     rho: float
     loss: str = "squared"
     quantile: float = 0.5
-    huber_threshold: float = 1.0
+    huber_threshold: float | None = None
     sample_weight: np.ndarray | None = None
     exposure: np.ndarray | None = None
     penalty_weights: dict = field(default_factory=dict)

@@ -233,3 +233,38 @@ def test_text_that_is_no_factor_is_refused_with_a_value(text):
     X = pd.DataFrame({"code": [text.format(i) for i in range(200)]})
     with pytest.raises(ValueError, match="'code'.*" + text.format(r"\d+")):
         SparseAdditiveRegressor().fit(X, make_data()[1])
+
+
+@pytest.mark.parametrize("family", ["huber", "quantile"])
+def test_one_gross_response_does_not_move_a_robust_fit(family):
+    X, y = make_data(family)
+    model = make_model(family).fit(X, np.append(1e9, y[1:]))
+    assert np.median(np.abs(model.predict(X) - y)) < 0.1
+
+
+@pytest.mark.parametrize("sigma", [1, 3])
+def test_a_low_quantile_of_a_skewed_response(sigma):
+    X, y = make_data(n_rows=1_000)
+    y = np.exp(y + sigma * np.random.default_rng(0).standard_normal(1_000))
+    predictions = SparseAdditiveRegressor(loss="quantile", quantile=0.05).fit(X, y).predict(X)
+    assert np.mean(y < predictions) == pytest.approx(0.05, abs=0.015)
+
+
+def test_a_very_unsure_count_has_a_wide_interval():
+    X, y = make_data("poisson")
+    model = SparseAdditiveRegressor(loss="poisson", extrapolation="linear").fit(X, y)
+    far = np.array([[5, 0.5, 0.5, 0.5, 0.5]])
+    assert model.predict_interval(far)[1] > 10 * model.predict(far)
+
+
+def test_weights_that_sum_to_one_are_refused():
+    with pytest.raises(ValueError, match=r"sums to 1 over 200 rows.*divide them by their mean"):
+        SparseAdditiveRegressor().fit(*make_data(), sample_weight=np.full(200, 1 / 200))
+
+
+def test_a_number_that_is_both_a_name_and_another_position_is_refused():
+    X, y = make_data()
+    frame = pd.DataFrame(X, columns=[1, 2, 3, 4, 5])
+    with pytest.raises(ValueError, match="'1' or '2'"):
+        SparseAdditiveRegressor(penalty_weights={1: np.inf}).fit(frame, y)
+    assert not SparseAdditiveRegressor(penalty_weights={"1": np.inf}).fit(frame, y).support_[0]

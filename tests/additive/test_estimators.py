@@ -152,6 +152,7 @@ def test_a_given_alpha_is_not_refitted_unless_asked():
         ({"loss": "l2"}, r"loss must be .*'squared'.*got 'l2'"),
         ({"loss": "quantile", "quantile": 90}, r"quantile must be .* < 1; got 90"),
         ({"loss": "huber", "huber_threshold": 0}, r"huber_threshold must be .* > 0"),
+        ({"quantile": 0.9}, "quantile=0.9 needs loss='quantile'"),
         ({"loss": "poisson"}, "needs counts, but y goes down to -"),
         ({"kernel": "rbff"}, r"kernel.*'rbff'"),
         ({"kernel": ["linear"] * 2}, r"kernel has 2 .* 5"),

@@ -122,7 +122,9 @@ def test_sparse_input_gives_what_dense_gives(family, layout):
 
 
 def test_sparse_input_is_never_made_dense():
-    X = sparse.random_array((100_000, 10_000), density=0.001, random_state=0, format="csr")
+    X = sparse.random_array(
+        (100_000, 10_000), density=0.001, random_state=np.random.default_rng(0), format="csr"
+    )
     y = respond("squared", 3 * X[:, [7]].toarray()[:, 0])
     SparseAdditiveRegressor().fit(X[:6_000, :20], y[:6_000]).predict(
         X[:9, :20]

@@ -71,3 +71,11 @@ def test_mistakes_are_explained():
         stability_selection(ToyLasso(), X[:3], y[:3])
     with pytest.raises(ValueError, match="selection='stars'"):
         stability_selection(CopulaGraphicalModel(), X, None)
+
+
+def test_columns_that_enter_together_are_not_all_passed_over():
+    X = np.random.default_rng(0).random((400, 8))
+    result = stability_selection(
+        SparseAdditiveRegressor(), X, X[:, :4].sum(axis=1), n_pairs=5, max_selected=2
+    )
+    assert result.table["frequency"].sum() == pytest.approx(2)

@@ -143,7 +143,9 @@ class AdditiveProgram(Generic[Model]):
             if len(bounded) == len(group):
                 self.subject_to(formulation.scale * norms <= radii[group])
             else:
-                self.subject_to([self.hilbert_norm(j) <= radii[j] for j in group[bounded].tolist()])
+                self.subject_to(
+                    [self.hilbert_norm(table.names[j]) <= radii[j] for j in group[bounded].tolist()]
+                )
 
     def _intercept(self) -> cp.Expression:
         loss, formulation = self._problem.loss, self._formulation
