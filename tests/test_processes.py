@@ -1,4 +1,4 @@
-"""What must hold of a whole process: forking, Ctrl-C, and a cache that cannot be written."""
+"""What must hold of a whole process: forking, Ctrl-C, an unwritable cache, and a cap on memory."""
 
 import os
 import subprocess
@@ -64,3 +64,37 @@ def test_kernels_compile_where_no_cache_can_be_written():
         print(Coded.constant(3).totals(np.ones(3)), _sum_by_pair.stats.cache_path)
     """
     assert run(code) == "[3.] None"
+
+
+def test_sizes_past_the_limits_are_refused_under_a_cap_on_memory():
+    code = """
+        import resource
+        from spamtree import *
+        from spamtree.additive import AdditiveProgram
+        import pandas as pd
+
+        rng = np.random.default_rng(0)
+        long, wide, y = rng.random((50_000, 20)), rng.random((20, 30_000)), rng.random(50_000)
+        shops = pd.DataFrame({"shop": pd.Categorical(np.arange(50_000) % 10_000)})
+        requests = [
+            lambda: SparseAdditiveRegressor(n_basis="full").fit(long, y),
+            lambda: AdditiveProgram(SparseAdditiveRegressor(loss="quantile", n_basis=50), long, y),
+            lambda: SparseAdditiveRegressor().fit(shops, y),
+            lambda: DyadicTreeRegressor(degree=3, penalty_weights=0).fit(long, y),
+            lambda: DyadicTreeRegressor(search="optimal", max_level=16).fit(long, y),
+            lambda: CopulaGraphicalModel().fit(wide),
+            lambda: AdditiveGraphicalModel().fit(wide),
+        ]
+        SparseAdditiveRegressor().fit(long[:300], y[:300])  # This loads numba, which maps much memory.
+        with open("/proc/self/statm") as statm:
+            cap = int(statm.read().split()[0]) * resource.getpagesize() + 2**30
+        resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+        for request in requests:
+            try:
+                request()
+            except ValueError as error:
+                print(error)
+    """
+    limits = ["5,000 distinct", "20,000,000", "5,000", "holds 7", "max_level", "20,000", "2,000"]
+    for message, limit in zip(run(code).splitlines(), limits, strict=True):
+        assert limit in message
