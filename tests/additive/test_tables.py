@@ -262,3 +262,12 @@ def test_several_responses_share_a_support_and_their_units_do_not_matter(family)
     assert_same_fit(rescaled.predict(X) / [1e-3, 1e6], model.predict(X), 1e-3)
     assert model.predict_components(X).shape == (200, 5, 2)
     assert model.score(X, Y) > 0.9
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(3))
+def test_a_true_curvature_costs_nothing_on_a_skewed_column(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(size=(200, 1))
+    model = SparseAdditiveRegressor(constraints="concave").fit(x, np.sqrt(x[:, 0]) + rng.normal(0, 0.03, 200))
+    assert np.std(model.predict(x) - np.sqrt(x[:, 0])) < 0.015

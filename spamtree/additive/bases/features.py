@@ -23,6 +23,9 @@ MAX_FACTOR_LEVELS = 2_000
 MAX_FULL_VALUES = 5_000
 MAX_FULL_CELLS = 200_000_000
 _N_SHAPE_KNOTS = 65
+# Curvature is meant in a column's own units, so a basis on a warped scale must be able to undo each of its
+# kinks. It gets fewer knots, and a direction for every one.
+_N_KINKED_KNOTS = 33
 # A function that levels off needs more directions than a free one, or the constraint stiffens all of it.
 _FEWEST_FOR_A_SHAPE = 24
 # With these, a contrast of two levels, or a gap's offset, costs about as much as a line that rises as far.
@@ -159,7 +162,7 @@ class Features:
             table = with_gap_row(full_table(kernel, scale(distinct), shares), gap_size)
             basis: Basis = FullBasis(scale, table, kernel, scale(distinct))
         else:
-            stop = stop or max(self.n_basis, _FEWEST_FOR_A_SHAPE if j in self.shapes else 0)
+            stop = stop or max(self.n_basis, self._fewest_directions(j))
             nodes = leading_features(kernel, stop)[:, first:]
             basis = Basis(scale, with_gap_row(nodes, gap_size))
         if j not in self.shapes:
@@ -167,14 +170,23 @@ class Features:
         knotted = self.levels.scale(j)
         return Basis(knotted, np.ascontiguousarray(basis(np.append(knotted.knots, np.nan))))
 
+    def _fewest_directions(self, j: int) -> int:
+        if j not in self.shapes:
+            return 0
+        return _N_KINKED_KNOTS - 1 if self._is_kinked(j) else _FEWEST_FOR_A_SHAPE
+
+    def _is_kinked(self, j: int) -> bool:
+        return len(self._smooth_scales[j].knots) > 2 and not {"convex", "concave"}.isdisjoint(self.shapes[j])
+
     def _shape_knots(self, j: int) -> Floats:
         scale = self.levels.scale(j)
         if self.levels.is_constant[j]:
             return scale.knots
         distinct, _ = self.levels.tally(j)
-        if self.n_basis == "full" or len(distinct) <= _N_SHAPE_KNOTS:
+        n_knots = _N_KINKED_KNOTS if self._is_kinked(j) else _N_SHAPE_KNOTS
+        if self.n_basis == "full" or len(distinct) <= n_knots:
             return distinct
-        return np.unique(scale.inverse(np.linspace(0, 1, _N_SHAPE_KNOTS)))
+        return np.unique(scale.inverse(np.linspace(0, 1, n_knots)))
 
     def _check_factors(self) -> None:
         for column in self.table.schema.coded.values():
