@@ -81,13 +81,19 @@ class Workers:
             self._threads = ThreadPoolExecutor(self.count)
             self._cleanup.callback(self._threads.shutdown, wait=False, cancel_futures=True)
         elif hasattr(self._backend, "client"):
-            # Left to itself joblib puts large arguments on one Dask worker, and they are lost with it.
-            self._sent = self._backend.client.scatter(self._parcel, broadcast=True, hash=False)
-            self._cleanup.callback(self._sent.release)
+            self._broadcast(self._backend.client)
         return self
 
     def __exit__(self, *error: object) -> None:
         self._cleanup.close()
+
+    def _broadcast(self, client: Any) -> None:
+        """Put a copy on every Dask worker. joblib would put it on one, and it would be lost with that."""
+        if client.amm.running():  # The memory manager would delete all copies but one between rounds.
+            client.amm.stop()
+            self._cleanup.callback(client.amm.start)
+        self._sent = client.scatter(self._parcel, broadcast=True, hash=False)
+        self._cleanup.callback(self._sent.release)
 
     def map(
         self,

@@ -37,6 +37,8 @@ def client():
     with (
         # By default the cluster gives up on a worker whose replacement takes 15 s to start.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "10m"}),
+        # This deletes spare copies of data, by default every 2 s.
+        dask.config.set({"distributed.scheduler.active-memory-manager.interval": "20ms"}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **loopback) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
