@@ -10,8 +10,9 @@ from scipy.special import expit, logsumexp, softmax
 from sklearn.base import ClassifierMixin
 
 from spamtree.additive.estimator import AdditiveEstimator, check_level
+from spamtree.additive.fit import AdditiveFit
 from spamtree.additive.losses import LossSettings
-from spamtree.additive.path import AdditiveFit, AdditivePath
+from spamtree.additive.path import AdditivePath
 from spamtree.arrays import Floats
 from spamtree.inputs import Sample, read_table
 from spamtree.inputs.schema import listing

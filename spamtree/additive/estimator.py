@@ -10,9 +10,10 @@ import numpy as np
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from spamtree.additive.fit import AdditiveFit
 from spamtree.additive.fitted import FittedModel
 from spamtree.additive.losses import LossSettings
-from spamtree.additive.path import AdditiveFit, AdditivePath
+from spamtree.additive.path import AdditivePath
 from spamtree.additive.settings import Settings
 from spamtree.additive.uncertainty import posterior_of
 from spamtree.arrays import Floats

@@ -15,7 +15,7 @@ from spamtree.additive.model import AdditiveFunction
 from spamtree.additive.path import AdditivePath
 from spamtree.additive.posterior import Posterior
 from spamtree.arrays import Floats
-from spamtree.inputs import UNSEEN, Schema, Table
+from spamtree.inputs import Schema, Table
 
 
 class Marginal(NamedTuple):
@@ -116,8 +116,6 @@ class FittedModel:
 
     def _ignorance(self, j: int, values: Floats) -> Floats:
         """A value that training did not see may have any of the column's effects, and so their variance."""
-        is_new_gap = np.isnan(values) & ~self.schema.has_gaps[j]
-        is_new_level = (values == UNSEEN) & bool(self.schema[j].levels)
         known, shares, gap_share = self.marginals[j]
         variances = np.append(shares, gap_share) @ self.function.component(j, np.append(known, np.nan)) ** 2
-        return np.outer(is_new_gap | is_new_level, variances)
+        return np.outer(self.schema.is_unknown(j, values), variances)

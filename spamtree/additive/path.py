@@ -201,8 +201,8 @@ class AdditivePath:
     def _solutions(self, alphas: Iterable[float], variant: Variant) -> Iterator[Solution]:
         design = self.design(variant)
         # A path's gap should be small beside what a parameter explains: 1/n of the loss.
-        tolerance = _FOLD_TOL if self._is_fold else max(_PATH_TOL, 0.25 / self.sample.total_weight)
-        tolerance, loss = min(tolerance, _FOLD_TOL), self.loss
+        on_path = min(max(0.25 / self.sample.total_weight, _PATH_TOL), _FOLD_TOL)
+        tolerance, loss = _FOLD_TOL if self._is_fold else on_path, self.loss
         if self.settings.alpha is None and variant["refit"]:
             tolerance, loss = _SCREEN_TOL, loss.softened()
         elif self.settings.alpha is not None and not self._is_fold and design.is_exact.all():

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from spamtree.additive.bases.coded import Coded, evaluate, gram, spans
+from spamtree.additive.fit import AdditiveFit
 from spamtree.additive.losses import weighted_quantile
-from spamtree.additive.path import AdditiveFit, AdditivePath
+from spamtree.additive.path import AdditivePath
 from spamtree.additive.posterior import Noise, Piece, Posterior
 from spamtree.additive.refit.ridge import Ridge
 from spamtree.additive.refit.smoother import Smooth, Smoother

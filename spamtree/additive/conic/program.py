@@ -12,8 +12,8 @@ from sklearn.base import clone
 from spamtree.additive.conic.compiled import CompiledProgram
 from spamtree.additive.conic.formulation import check_size
 from spamtree.additive.estimator import AdditiveEstimator
+from spamtree.additive.fit import AdditiveFit
 from spamtree.additive.model import AdditiveFunction
-from spamtree.additive.path import AdditiveFit
 from spamtree.additive.solver.iterate import Penalty
 from spamtree.arrays import Floats
 from spamtree.inputs import per_column, read_table

@@ -12,7 +12,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from spamtree.additive.bases.basis import Basis
 from spamtree.additive.bases.coded import Coded, GramCache, evaluate, project, spans
-from spamtree.additive.losses import Loss
+from spamtree.additive.losses import Expansion, Loss
 from spamtree.additive.refit.ridge import Noise, Ridge, System, fit_ridge
 from spamtree.additive.refit.terms import Term, Terms
 from spamtree.arrays import Floats, Ints
@@ -83,7 +83,7 @@ class Smoother:
         self._least_weight = is_noisy / (self._n_observations * _WIDEST_PRIOR**2)
         self.expand_at(loss.start())
         self._floors = 1e-13 * np.abs(self._constants) + loss.resolution + 1e-300
-        self.calibrate(loss.start())
+        self.calibrate(self.expansion)
 
     def expand_at(self, predictor: Floats) -> None:
         """Model the loss around this predictor."""
@@ -95,11 +95,11 @@ class Smoother:
         self._grams = [shared if self.loss.is_quadratic else GramCache(row) for row in curvature]
         self._moments: dict[Coded, Floats] = {}
 
-    def calibrate(self, predictor: Floats) -> None:
-        """Set the ratio of deviance to dispersion from the residuals of this predictor."""
+    def calibrate(self, expansion: Expansion) -> None:
+        """Set the ratio of deviance to dispersion from the residuals behind this expansion."""
         calibrations: Sequence[float | None] = [None] * len(self._floors)
         if self.loss.has_dispersion:
-            calibrations = self.loss.calibrations_at(self.loss.expand(predictor)).tolist()
+            calibrations = self.loss.calibrations_at(expansion).tolist()
         pairs = zip(calibrations, self._floors.tolist(), strict=True)
         self._noises = [Noise(self._n_observations, *pair, self.loss.least_dispersion) for pair in pairs]
 

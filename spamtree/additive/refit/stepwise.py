@@ -73,7 +73,7 @@ class Stepwise:
                 if is_same:
                     break
             smoother.expand_at(smoother.predictor(smooth.terms, smooth.coefficients))
-            smoother.calibrate(smoother.held_out(smooth))
+            smoother.calibrate(smoother.loss.expand(smoother.held_out(smooth)))
         # Without a dispersion to estimate afresh, the weights are already where they belong.
         tolerance = SEARCH_TOLERANCE / 3 if smoother.loss.has_dispersion else np.inf
         return smoother.fit(smooth.terms, smooth.weights(), tolerance)
